@@ -1,0 +1,41 @@
+"""The Numba back end: the operations of `reference`, with the hot ones replaced by float32 kernels."""
+
+from ..reference import gelu, softmax
+from ..threads import parallel_map, thread_count
+from .activation import cross_entropy, dropout, gelu_backward
+from .attention import attention, attention_backward, rotate
+from .convolution import convolve, convolve_backward
+from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
+from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
+from .norm import add_layer_norm, add_layer_norm_backward
+from .optimizers import adagrad_rows, adamw, muon
+
+__all__ = [
+    "adagrad_rows",
+    "adamw",
+    "add_layer_norm",
+    "add_layer_norm_backward",
+    "attention",
+    "attention_backward",
+    "convolve",
+    "convolve_backward",
+    "cross_entropy",
+    "dropout",
+    "embed",
+    "gelu",
+    "gelu_backward",
+    "int8_linear",
+    "int8_linear_backward",
+    "linear",
+    "linear_backward",
+    "matmul",
+    "muon",
+    "pack",
+    "pack_int8",
+    "packed_int8_linear",
+    "packed_linear",
+    "parallel_map",
+    "rotate",
+    "softmax",
+    "thread_count",
+]

@@ -1,0 +1,123 @@
+"""exp and GELU as vector polynomials, and the kernels that are little more than those."""
+
+import math
+
+import numpy as np
+
+from .. import Array
+from ..reference.activation import GELU_FIT, GELU_RANGE, random_bits
+from .jit import inline, kernel
+from .memory import empty
+from .target import LANES
+from .vector import (
+    ROUNDER,
+    Vector,
+    fma,
+    keep,
+    largest,
+    load,
+    maximum,
+    minimum,
+    shift_to_exponent,
+    splat,
+    store,
+    total,
+)
+
+LOG2_E = math.log2(math.e)
+_EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)  # 2^f on ±1/2, to 1e-7
+_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
+_FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
+_GELU_FIT = tuple(-LOG2_E * coefficient for coefficient in GELU_FIT)
+
+inline(random_bits)
+
+
+@inline
+def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    y = splat(coefficients[-1])
+    for power in range(len(coefficients) - 2, -1, -1):
+        y = fma(y, x, coefficients[power])
+    return y
+
+
+@inline
+def exp2(x: Vector) -> Vector:
+    """2^x = 2^n 2^f, where n is the nearest whole number. For |x| < 126."""
+    rounded = x + _ROUNDER
+    return shift_to_exponent(rounded) * _polynomial(x - (rounded - _ROUNDER), _EXP2_FIT)
+
+
+@inline
+def _inverse_cdf(x: Vector) -> Vector:
+    """1 / Φ(x)"""
+    x = minimum(maximum(x, -GELU_RANGE), GELU_RANGE)
+    return 1.0 + exp2(x * _polynomial(x * x, _GELU_FIT))
+
+
+@inline
+def gelu(x: Vector) -> Vector:
+    return x / _inverse_cdf(x)
+
+
+@inline
+def exponentiate(x: Array, i: int, scale: float) -> tuple[float, float]:
+    """x[i] <- exp(scale (x[i] - top)), where top = max(x[i]). Returns top, and the row's new sum."""
+    width = x.shape[1]
+    tops = splat(-np.inf)
+    for j in range(0, width, LANES):
+        tops = maximum(keep(load(x, (i, j)), width - j, -np.inf), tops)
+    top = largest(tops)
+    sums = splat(0.0)
+    for j in range(0, width, LANES):
+        weights = exp2(maximum((load(x, (i, j)) - top) * (scale * LOG2_E), _FLOOR))
+        store(x, (i, j), weights)
+        sums += keep(weights, width - j, 0.0)
+    return top, total(sums)
+
+
+@kernel
+def _gelu_backward(dy: Array, x: Array, dx: Array) -> None:
+    for j in range(0, len(x), LANES):
+        z = load(x, j)
+        density = exp2(maximum(z * z * (-0.5 * LOG2_E), _FLOOR)) * (2 * math.pi) ** -0.5
+        store(dx, j, load(dy, j) * fma(z, density, 1.0 / _inverse_cdf(z)))
+
+
+def gelu_backward(dy: Array, x: Array) -> Array:
+    dx = empty(x.shape)
+    _gelu_backward(dy.ravel(), x.ravel(), dx.ravel())
+    return dx
+
+
+@kernel
+def _dropout(x: Array, rate: float, seed: np.uint64, y: Array) -> None:
+    threshold, gain = np.uint64(rate * 2**24), np.float32(1 / (1 - rate))
+    for j in range(len(x)):
+        y[j] = x[j] * (gain if random_bits(seed, np.uint64(j)) >= threshold else np.float32(0))
+
+
+def dropout(x: Array, rate: float, seed: int) -> Array:
+    y = empty(x.shape)
+    _dropout(x.ravel(), rate, np.uint64(seed), y.ravel())
+    return y
+
+
+@kernel
+def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
+    loss = 0.0
+    for i, target in enumerate(targets):
+        for j in range(0, logits.shape[1], LANES):
+            store(dlogits, (i, j), load(logits, (i, j)) if target >= 0 else splat(0.0))
+        if target >= 0:
+            top, mass = exponentiate(dlogits, i, 1.0)
+            for j in range(0, logits.shape[1], LANES):
+                store(dlogits, (i, j), load(dlogits, (i, j)) * (weight / mass))
+            dlogits[i, target] -= weight
+            loss += top + math.log(mass) - logits[i, target]
+    return weight * loss
+
+
+def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
+    dlogits = empty(logits.shape)
+    return _cross_entropy(logits, targets, weight, dlogits), dlogits

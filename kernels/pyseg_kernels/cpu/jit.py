@@ -1,0 +1,59 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+# Kernels allocate nothing, so without Numba's runtime a slice costs no reference count.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+# Numba's cache notices an edit to a kernel's own file, but not to the files that it calls into.
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A serial function that Python calls. It releases the GIL, and is compiled on first use."""
+    function.__qualname__ += f"_{_VERSION}"  # names the cache file
+    compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        logging.getLogger(__name__).debug("no writable cache folder: %s stays in memory", function.__name__)
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that kernels call, copied into each so that its vectors stay in registers."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that kernels call, too large to be worth copying."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("pyseg: compiling kernels for this processor; later runs reuse them")
+
+
+class _Announcer(event.Listener):
+    """Explains the pause. Numba sends this event only when its cache has missed."""
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            _announce()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,140 @@
+"""Linear layers: the tile, blocked for the caches, with the rest fused behind it."""
+
+import numpy as np
+
+from .. import Array
+from .activation import gelu as vector_gelu
+from .activation import gelu_backward
+from .dot import as_floats, zeros_for
+from .jit import inline, kernel
+from .memory import allocate, empty
+from .product import ROWS, multiply, pack_columns, pack_rows, panel_shape, tile
+from .target import LANES
+from .vector import load, prefetch, store
+
+BLOCK = 100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
+DEPTH = 128  # rows of a batch taken at a time in a weight's gradient, so that a panel fits level 1
+LINE = 16  # elements in a cache line
+
+
+@inline
+def affine(
+    x: Array,
+    panels: Array,
+    scales: tuple[Array, Array, Array] | None,
+    bias: Array | None,
+    gelu: bool,
+    add: bool,
+    y: Array,
+    z: Array | None,
+) -> None:
+    """y = x @ weight + bias (+ y, with `add`), then GELU if asked, whose input is kept if z is given.
+
+    With `scales`, x and the panels hold bytes. Numba compiles away the branches on None.
+    """
+    rows, depth = x.shape
+    blocks = max(1, rows * depth // BLOCK)
+    block = ROWS * (rows // (blocks * ROWS) + 1)
+    share = LINE * (depth * LANES * ROWS // (block * LINE) + 1)
+    for top in range(0, rows, block):
+        for p in range(len(panels)):
+            j = p * LANES
+            ahead = 0
+            start = zeros_for(x)
+            if scales is not None:
+                start = load(scales[2], j)
+            for i in range(top, min(top + block, rows), ROWS):
+                # Each tile fetches its share of the next panel, which may be as far away as main memory.
+                for offset in range(ahead, ahead + share, LINE):
+                    prefetch(panels, (p + 1, 0, offset))
+                ahead += share
+                sums = tile(x, i, panels, p, start)
+                for r in range(ROWS):
+                    if i + r < rows:
+                        value = as_floats(sums[r])
+                        if scales is not None:
+                            value = value * scales[0][i + r] * load(scales[1], j)
+                        if bias is not None:
+                            value += load(bias, j)
+                        if add:
+                            value += load(y, (i + r, j))
+                        if z is not None:
+                            store(z, (i + r, j), value)
+                        store(y, (i + r, j), vector_gelu(value) if gelu else value)
+
+
+@kernel
+def _linear(x: Array, panels: Array, bias: Array | None, gelu: bool, y: Array, z: Array | None) -> None:
+    affine(x, panels, None, bias, gelu, False, y, z)
+
+
+@kernel
+def _pack(b: Array, transposed: bool, panels: Array) -> None:
+    if transposed:
+        pack_columns(b, panels)
+    else:
+        pack_rows(b, panels)
+
+
+@kernel
+def _add_transposed_product(
+    x: Array, dz: Array, panels: Array, out: Array, column_sums: Array | None
+) -> None:
+    """out += x.T @ dz, and column_sums += dz.sum(0)."""
+    for top in range(0, len(x), DEPTH):
+        pack_rows(dz[top : top + DEPTH], panels)
+        multiply(x[top : top + DEPTH].T, panels, out, True)
+        if column_sums is not None:
+            for p in range(len(panels)):
+                sums = load(column_sums, p * LANES)
+                for k in range(min(DEPTH, len(x) - top)):
+                    sums += load(panels, (p, k, 0))
+                store(column_sums, p * LANES, sums)
+
+
+def pack_into(b: Array, panels: Array) -> Array:
+    """Pack b [K, N], whichever of its axes is contiguous."""
+    transposed = not b.flags.c_contiguous
+    _pack(np.ascontiguousarray(b.T) if transposed else b, transposed, panels)
+    return panels
+
+
+def embed(table: Array, ids: Array) -> Array:
+    # Any mode but "raise" writes straight into `out`. The layers pass valid ids.
+    return table.take(ids, axis=0, out=empty((*ids.shape, table.shape[1])), mode="clip")
+
+
+def matmul(a: Array, b: Array) -> Array:
+    out = empty((a.shape[0], b.shape[1]))
+    if a.flags.c_contiguous:
+        _linear(a, pack_into(b, empty(panel_shape(*b.shape))), None, False, out, None)
+    else:
+        out[:] = 0
+        panels = empty(panel_shape(DEPTH, b.shape[1]))
+        _add_transposed_product(np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None)
+    return out
+
+
+def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
+    y = empty((len(x), len(bias)))
+    z = empty(y.shape) if gelu else None
+    _linear(x, pack_into(weight, empty(panel_shape(*weight.shape))), bias, gelu, y, z)
+    return y, z
+
+
+def linear_backward(
+    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
+) -> Array:
+    dz = dy if z is None else gelu_backward(dy, z)
+    _add_transposed_product(x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
+    return matmul(dz, weight.T)
+
+
+def pack(weight: Array) -> Array:
+    return pack_into(weight, allocate(panel_shape(*weight.shape)))
+
+
+def packed_linear(x: Array, packed: Array, bias: Array, gelu: bool) -> Array:
+    y = empty((len(x), len(bias)))
+    _linear(x, packed, bias, gelu, y, None)
+    return y

@@ -1,0 +1,80 @@
+"""The matrix product that every other kernel stands on.
+
+a [M, K] times b [K, N] is computed in tiles of ROWS × LANES sums, which stay in registers for the
+whole of K. Each step loads one vector of b and uses it ROWS times. So that those loads are
+consecutive, b is first packed into panels [N / LANES, K, LANES].
+"""
+
+from .. import Array
+from .dot import accumulate
+from .jit import inline, subroutine
+from .target import LANES
+from .vector import Vector, load, load_full, splat, store, transpose_8x8
+
+ROWS = 6
+
+
+def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
+    return -(-width // LANES), depth, LANES
+
+
+@subroutine
+def pack_rows(b: Array, panels: Array) -> None:
+    """Pack b [K, N], whose rows are contiguous. The last panel is filled out with zeros."""
+    depth, width = b.shape
+    for first in range(0, depth, 8):  # eight rows at a time, so that reads and writes both come in runs
+        for j in range(0, width, LANES):
+            for k in range(first, min(first + 8, depth)):
+                store(panels, (j // LANES, k, 0), load(b, (k, j)))
+
+
+@subroutine
+def pack_columns(b_transposed: Array, panels: Array) -> None:
+    """Pack b, given its transpose [N, K] with contiguous rows."""
+    width, depth = b_transposed.shape
+    if width % LANES:
+        for k in range(depth):
+            store(panels, (width // LANES, k, 0), splat(0.0))
+    in_blocks = width - width % 8 if depth >= 8 else 0
+    for j in range(0, in_blocks, 8):
+        for first in range(0, depth, 8):
+            k = min(first, depth - 8)  # the last block overlaps the one before
+            transpose_8x8(b_transposed, (j, k), panels, (j // LANES, k, j % LANES))
+    for j in range(in_blocks, width):
+        for k in range(depth):
+            panels[j // LANES, k, j % LANES] = b_transposed[j, k]
+
+
+@inline
+def tile(a: Array, i: int, panels: Array, p: int, start: Vector) -> tuple[Vector, ...]:
+    """Rows i to i + 5 of a, times panel p, plus `start`. Rows past the end repeat the last one."""
+    last = a.shape[0] - 1
+    i1, i2, i3, i4, i5 = (
+        min(i + 1, last),
+        min(i + 2, last),
+        min(i + 3, last),
+        min(i + 4, last),
+        min(i + 5, last),
+    )
+    c0 = c1 = c2 = c3 = c4 = c5 = start
+    for k in range(a.shape[1]):
+        b = load_full(panels, (p, k, 0))
+        c0 = accumulate(c0, a, (i, k), b)
+        c1 = accumulate(c1, a, (i1, k), b)
+        c2 = accumulate(c2, a, (i2, k), b)
+        c3 = accumulate(c3, a, (i3, k), b)
+        c4 = accumulate(c4, a, (i4, k), b)
+        c5 = accumulate(c5, a, (i5, k), b)
+    return c0, c1, c2, c3, c4, c5
+
+
+@subroutine
+def multiply(a: Array, panels: Array, out: Array, add: bool) -> None:
+    """out = a @ b, or with `add`, out += a @ b, for operands that fit the cache. `a` may have any strides."""
+    rows, width = out.shape
+    for j in range(0, width, LANES):
+        for i in range(0, rows, ROWS):
+            sums = tile(a, i, panels, j // LANES, splat(0.0))
+            for r in range(ROWS):
+                if i + r < rows:
+                    store(out, (i + r, j), sums[r] + load(out, (i + r, j)) if add else sums[r])

@@ -1,0 +1,29 @@
+"""What the processor offers. NUMBA_CPU_NAME and NUMBA_CPU_FEATURES select another one."""
+
+from numba.core.registry import cpu_target
+
+_triple, _, _features = cpu_target.target_context.codegen().magic_tuple()
+FEATURES = {feature[1:] for feature in _features.split(",") if feature.startswith("+")}
+
+_ARM = _triple.startswith(("aarch64", "arm64"))
+
+# Floats in a vector: two registers with AVX-512 or AVX2, four with NEON. Six such vectors of sums
+# and one of weights fit the register file, and are enough to keep the multipliers busy.
+LANES = 32 if "avx512f" in FEATURES else 16 if _ARM or "avx" in FEATURES else 8
+
+# The instruction that multiplies bytes, four to a lane.
+if "avx512vnni" in FEATURES:
+    BYTE_DOT = "vnni512"
+elif "avxvnni" in FEATURES:
+    BYTE_DOT = "vnni256"
+elif "avx512bw" in FEATURES:
+    BYTE_DOT = "avx512"
+elif "avx2" in FEATURES:
+    BYTE_DOT = "avx2"
+elif _ARM and "dotprod" in FEATURES:
+    BYTE_DOT = "sdot"
+else:
+    BYTE_DOT = "portable"
+
+# VNNI wants one unsigned factor, so there activations are stored as level + 128.
+BYTE_OFFSET = 128 if BYTE_DOT.startswith("vnni") else 0

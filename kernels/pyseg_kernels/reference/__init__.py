@@ -1,0 +1,51 @@
+"""Every operation in plain NumPy: the specification, and the oracle for the kernels."""
+
+from collections.abc import Callable, Sequence
+
+from ..threads import Item, Result
+from .activation import cross_entropy, dropout, gelu, gelu_backward, softmax
+from .attention import attention, attention_backward, rotate
+from .convolution import convolve, convolve_backward
+from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
+from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
+from .norm import add_layer_norm, add_layer_norm_backward
+from .optimizers import adagrad_rows, adamw, muon
+
+__all__ = [
+    "adagrad_rows",
+    "adamw",
+    "add_layer_norm",
+    "add_layer_norm_backward",
+    "attention",
+    "attention_backward",
+    "convolve",
+    "convolve_backward",
+    "cross_entropy",
+    "dropout",
+    "embed",
+    "gelu",
+    "gelu_backward",
+    "int8_linear",
+    "int8_linear_backward",
+    "linear",
+    "linear_backward",
+    "matmul",
+    "muon",
+    "pack",
+    "pack_int8",
+    "packed_int8_linear",
+    "packed_linear",
+    "parallel_map",
+    "rotate",
+    "softmax",
+    "thread_count",
+]
+
+
+def thread_count() -> int:
+    """One: BLAS brings its own threads, and two pools would spin against each other."""
+    return 1
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]

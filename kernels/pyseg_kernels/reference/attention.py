@@ -1,0 +1,53 @@
+"""Multi-head self-attention, and rotary positions."""
+
+import numpy as np
+
+from .. import Array
+from .activation import softmax
+from .sequences import positions, spans
+
+
+def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
+    """Turn each pair of channels of the queries and keys in qkv [N, 3, H, D], in place.
+
+    A pair (a, b) at position t becomes (a cos θt - b sin θt, b cos θt + a sin θt), so that q · k
+    depends on the distance between two positions alone. The tables [T, D] hold (cos, cos) and
+    (-sin, sin) for each pair. A rotation's transpose is its inverse: the backward pass is
+    rotate(dqkv, lengths, cos, -sin).
+    """
+    t = positions(lengths)
+    qk = qkv[:, :2]
+    swapped = qk[..., np.arange(qk.shape[-1]) ^ 1]
+    qk[:] = qk * cos[t, None, None] + swapped * sin[t, None, None]
+
+
+def attention(qkv: Array, lengths: Array) -> Array:
+    """y = P v with P = softmax(q kᵀ / √D), within each sequence and head. [N, 3, H, D] -> [N, H, D]."""
+    y = np.empty_like(qkv[:, 0])
+    scale = qkv.shape[-1] ** -0.5
+    for rows in spans(lengths):
+        q, k, v = qkv[rows].transpose(1, 2, 0, 3)  # each [H, T, D]
+        p = softmax(scale * q @ k.mT)  # [H, T, T]
+        y[rows] = (p @ v).swapaxes(0, 1)
+    return y
+
+
+def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
+    """From y = P v: dv = Pᵀ dy and dP = dy vᵀ. From S = q kᵀ / √D: dq = dS k / √D and dk = dSᵀ q / √D.
+
+    Between them, a row of softmax has ∂P_i/∂S_j = P_i ([i = j] - P_j), so dS = P (dP - Σ P dP).
+    P is computed again, which costs less than keeping it.
+    """
+    dqkv = np.empty_like(qkv)
+    scale = qkv.shape[-1] ** -0.5
+    for rows in spans(lengths):
+        q, k, v = qkv[rows].transpose(1, 2, 0, 3)
+        dq, dk, dv = dqkv[rows].transpose(1, 2, 0, 3)
+        do = dy[rows].swapaxes(0, 1)
+        p = softmax(scale * q @ k.mT)
+        dp = do @ v.mT
+        ds = p * (dp - (p * dp).sum(-1, keepdims=True))
+        dq[:] = scale * (ds @ k)
+        dk[:] = scale * (ds.mT @ q)
+        dv[:] = p.mT @ do
+    return dqkv
