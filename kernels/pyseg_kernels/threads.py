@@ -32,15 +32,12 @@ def thread_count() -> int:
 
 
 def set_threads(count: int) -> None:
-    """Use `count` threads from now on, in the kernels and in NumPy's BLAS. The default is every core."""
-    from threadpoolctl import threadpool_limits
-
+    """Use `count` threads from now on, on every back end. The default is one for each core."""
     global _count
     if count < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
     _count = count
     _renew_pool()
-    threadpool_limits(count, user_api="blas")
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

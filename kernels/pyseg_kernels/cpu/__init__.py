@@ -1,7 +1,7 @@
 """The Numba back end: the operations of `reference`, with the hot ones replaced by float32 kernels."""
 
 from ..reference import gelu, softmax
-from ..threads import parallel_map, thread_count
+from ..threads import parallel_map
 from .activation import cross_entropy, dropout, gelu_backward
 from .attention import attention, attention_backward, rotate
 from .convolution import convolve, convolve_backward
@@ -37,5 +37,4 @@ __all__ = [
     "parallel_map",
     "rotate",
     "softmax",
-    "thread_count",
 ]

@@ -1,10 +1,8 @@
 """Every operation in plain NumPy: the specification, and the oracle for the kernels."""
 
-from collections.abc import Callable, Sequence
-
-from ..threads import Item, Result
 from .activation import cross_entropy, dropout, gelu, gelu_backward, softmax
 from .attention import attention, attention_backward, rotate
+from .blas import parallel_map
 from .convolution import convolve, convolve_backward
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
@@ -38,14 +36,4 @@ __all__ = [
     "parallel_map",
     "rotate",
     "softmax",
-    "thread_count",
 ]
-
-
-def thread_count() -> int:
-    """One: BLAS brings its own threads, and two pools would spin against each other."""
-    return 1
-
-
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    return [function(item) for item in items]

@@ -1,0 +1,36 @@
+"""Sentence breaks and punctuation for Classical Chinese."""
+
+from functools import cache
+from os import PathLike
+
+from pyseg_kernels.threads import set_threads
+
+from .errors import PysegError
+from .models import open_model
+from .segmenter import Gap, Segmenter
+
+__all__ = ["Gap", "PysegError", "Segmenter", "load", "punctuate", "segment", "set_threads"]
+
+
+def load(
+    name_or_dir: str | PathLike[str] = "default", *, backend: str = "auto", precision: str = "auto"
+) -> Segmenter:
+    """Load the shipped model, a folder that `pyseg train` wrote, or a Hugging Face token classifier's folder.
+
+    backend: "numpy", "numba", or "auto", which starts Numba once there is enough text to repay it.
+    precision: "fp32", "int8", or "auto", which is int8.
+    """
+    return Segmenter(open_model(name_or_dir), backend, precision)
+
+
+_default = cache(load)
+
+
+def punctuate(text: str) -> str:
+    """The text, with marks inserted by the shipped model."""
+    return _default().punctuate(text)
+
+
+def segment(text: str) -> list[str]:
+    """The text's clauses according to the shipped model. They join to give the text."""
+    return _default().segment(text)

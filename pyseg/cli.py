@@ -1,0 +1,121 @@
+"""The command line: its options, and how it fails."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from . import commands, set_threads
+from .errors import PysegError
+from .nn.frozen import PRECISIONS
+from .segmenter import BACKENDS
+
+
+def _above(bound: int, kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not bound < kind(text) < float("inf"):
+            raise argparse.ArgumentTypeError(f"must be above {bound}, not {text}")
+        return kind(text)
+
+    return number
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(
+            f"unknown encoding {name!r}; try utf-8, gb18030, big5 or utf-16"
+        ) from None
+    return name
+
+
+def _character(text: str) -> str:
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError(f"must be one character, not {text!r}")
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pyseg", description="Sentence breaks and punctuation for Classical Chinese."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, action: Callable[[argparse.Namespace], None], summary: str
+    ) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(action=action)
+        sub.add_argument("--backend", choices=BACKENDS, default="auto")
+        sub.add_argument("--precision", choices=("auto", *PRECISIONS), default="auto")
+        sub.add_argument("--threads", type=_above(0, int), metavar="N", help="default: every core")
+        sub.add_argument("--encoding", type=_encoding, default="utf-8", metavar="E", help="default: utf-8")
+        return sub
+
+    punctuate = command("punctuate", commands.punctuate, "Insert the marks ，。？！、：； into text.")
+    segment = command("segment", commands.segment, "Mark the breaks only, all with the same sign.")
+    evaluate = command("eval", commands.evaluate, "Score a model against punctuated text.")
+    train = command("train", commands.train, "Train a model. With no options, a toy, as a demonstration.")
+
+    for sub in (punctuate, segment, evaluate):
+        sub.add_argument(
+            "--model", default="default", metavar="M", help="a model's folder; default: the shipped model"
+        )
+    for sub in (punctuate, segment):
+        sub.add_argument("inputs", nargs="*", type=Path, metavar="FILE|DIR", help="default: standard input")
+        sub.add_argument(
+            "-o", "--out", type=Path, help="a file, or a folder for several; default: standard output"
+        )
+        sub.add_argument("--format", choices=("text", "json"), default="text")
+    segment.add_argument("--separator", type=_character, default="。", metavar="C", help="default: 。")
+    evaluate.add_argument("gold", nargs="+", type=Path, metavar="GOLD", help="punctuated files or folders")
+    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+    train.add_argument("--corpus", nargs="+", action="extend", type=Path, default=[], metavar="PATH",
+                       help="punctuated .txt and .txt.xz files, or folders of them")  # fmt: skip
+    train.add_argument("--out", type=Path, metavar="DIR", help="the folder for the model and its checkpoint")
+    train.add_argument("--recipe", metavar="NAME", help="default, bert or toy")
+    train.add_argument("--init", metavar="M", help="fine-tune this model, or this Hugging Face BERT folder")
+    length = train.add_mutually_exclusive_group()
+    length.add_argument(
+        "--steps", type=_above(0, int), metavar="N", help="default: one pass, and at least 200"
+    )
+    length.add_argument("--minutes", type=_above(0, float), metavar="M")
+    existing = train.add_mutually_exclusive_group()
+    existing.add_argument("--resume", action="store_true", help="go on from the checkpoint in --out")
+    existing.add_argument("--overwrite", action="store_true", help="replace the model in --out")
+    train.add_argument("--seed", type=_above(-1, int), default=0)
+    train.add_argument(
+        "--rate", type=_above(0, float), help="the peak learning rate, in place of the recipe's"
+    )
+    train.add_argument(
+        "--checkpoint-seconds", type=_above(0, float), default=120, metavar="S", help="default: 120"
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if args.threads:
+        set_threads(args.threads)
+    try:
+        args.action(args)
+    except BrokenPipeError:  # as under `| head`. Python would report it again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt as stop:
+        print(f"pyseg: {str(stop) or 'interrupted'}", file=sys.stderr)
+        return 130
+    except PysegError as error:
+        print(f"pyseg: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(
+            f"pyseg: {where}{error.strerror or error}; check the path, its permissions and the disk",
+            file=sys.stderr,
+        )
+        return 1
+    return 0

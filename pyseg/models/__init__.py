@@ -1,0 +1,23 @@
+"""The Transformer tagger, and the folders that it is stored in."""
+
+from os import PathLike
+from pathlib import Path
+
+from ..errors import PysegError
+from . import huggingface, storage
+from .model import Model
+
+DEFAULT = Path(__file__).parents[1] / "weights" / "default"
+
+
+def open_model(name_or_dir: str | PathLike[str], for_training: bool = False) -> Model:
+    """The shipped model, a folder that pyseg wrote, or a Hugging Face folder."""
+    folder = DEFAULT if name_or_dir == "default" else Path(name_or_dir)
+    if (folder / storage.DESCRIPTION).is_file():
+        return storage.load_model(folder)
+    if (folder / huggingface.CONFIG).is_file():
+        return huggingface.import_model(folder, encoder_only=for_training)
+    raise PysegError(
+        f"{folder} is not a model: there is no {storage.DESCRIPTION} or {huggingface.CONFIG} in it; "
+        "give 'default' or a model's folder"
+    )

@@ -1,0 +1,151 @@
+"""The Transformer tagger: ids -> embeddings -> blocks -> a score for each label at each gap.
+
+Standard BERT and the default model are the same code with different options.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyseg_kernels import Array, Backend
+from pyseg_kernels.reference.sequences import positions
+
+from ..nn import (
+    Backward,
+    Block,
+    Dropout,
+    Embedding,
+    FeedForward,
+    Layer,
+    LayerNorm,
+    Linear,
+    Rng,
+    SelfAttention,
+)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The defaults of the options give BERT."""
+
+    layers: int
+    width: int
+    heads: int
+    hidden: int
+    max_length: int  # of a sequence of ids
+    post_norm: bool = True
+    rotary: bool = False  # rotary positions in attention, in place of learned ones
+    convolution: int = 0  # positions mixed before each feed-forward
+    bigram_buckets: int = 0
+    bigram_width: int = 0
+    dropout: float = 0.1
+    eps: float = 1e-12
+
+
+def bigram_buckets(ids: Array, lengths: Array, buckets: int) -> Array:
+    """[N, 2]: the hash bucket of each character with the one before it, and with the one after.
+
+    Bucket 0 stands for having no neighbour. Stored models depend on this hash.
+    """
+    hashed = (ids[:-1] * 0x9E3779B1 + ids[1:] * 0x85EBCA77) % 0xFFFFFFFB % (buckets - 1) + 1
+    hashed[lengths.cumsum()[:-1] - 1] = 0
+    pairs = np.zeros((len(ids), 2), np.int64)
+    pairs[1:, 0] = pairs[:-1, 1] = hashed
+    return pairs
+
+
+class Bigrams(Layer):
+    """A narrow embedding of the two bigrams that each character is in, projected to the model's width.
+
+    Names and set phrases then cost a look-up, not layers of attention.
+    """
+
+    def __init__(self, ops: Backend, buckets: int, bigram_width: int, width: int) -> None:
+        self.buckets = buckets
+        self.embedding = Embedding(ops, buckets, bigram_width, std=0.0)
+        self.projection = Linear(ops, 2 * bigram_width, width)
+
+    def __call__(self, ids: Array, lengths: Array) -> tuple[Array, Backward]:
+        pairs, embedding_backward = self.embedding(bigram_buckets(ids, lengths, self.buckets))
+        y, projection_backward = self.projection(pairs.reshape(len(ids), -1))
+        return y, lambda dy: embedding_backward(projection_backward(dy))
+
+
+class Embeddings(Layer):
+    """x = characters + positions + bigrams, as far as the architecture has them, and h = LayerNorm(x)."""
+
+    def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int) -> None:
+        self.characters = Embedding(ops, vocabulary_size, a.width)
+        self.positions = None if a.rotary else Embedding(ops, a.max_length, a.width)
+        self.bigrams = Bigrams(ops, a.bigram_buckets, a.bigram_width, a.width) if a.bigram_buckets else None
+        self.norm, self.dropout = LayerNorm(ops, a.width, a.eps), Dropout(ops, a.dropout)
+
+    def __call__(self, ids: Array, lengths: Array, rng: Rng) -> tuple[Array, Array, Backward]:
+        x, characters_backward = self.characters(ids)
+        terms = [self.positions(positions(lengths))] if self.positions else []
+        terms += [self.bigrams(ids, lengths)] if self.bigrams else []
+        for term, _ in terms:
+            x += term
+        x, h, norm_backward = self.norm(x)
+        h, dropout_backward = self.dropout(h, rng)
+
+        def backward(dx: Array | None, dh: Array) -> None:
+            dsum = norm_backward(dx, dropout_backward(dh))
+            characters_backward(dsum)
+            for _, term_backward in terms:
+                term_backward(dsum)
+
+        return x, h, backward
+
+
+class Encoder(Layer):
+    """ids [N] -> a vector for each, in its context [N, C]."""
+
+    def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int) -> None:
+        self.embeddings = Embeddings(ops, a, vocabulary_size)
+        self.blocks = [
+            Block(
+                ops,
+                SelfAttention(ops, a.width, a.heads, a.max_length if a.rotary else 0),
+                FeedForward(ops, a.width, a.hidden, a.convolution),
+                a.width,
+                a.post_norm,
+                a.dropout,
+                a.eps,
+            )
+            for _ in range(a.layers)
+        ]
+
+    def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
+        x, h, embeddings_backward = self.embeddings(ids, lengths, rng)
+        backwards = []
+        for block in self.blocks:
+            x, h, block_backward = block(x, h, lengths, rng)
+            if rng is not None:
+                backwards.append(block_backward)
+            del (
+                block_backward
+            )  # in inference this frees the block's activations, so the next reuses their cache
+
+        def backward(dh: Array) -> None:
+            if rng is None:
+                raise RuntimeError("the backward pass needs a forward pass that was given an rng")
+            dx = None
+            for block_backward in reversed(backwards):
+                dx, dh = block_backward(dx, dh)
+            embeddings_backward(dx, dh)
+
+        return h, backward
+
+
+class Tagger(Layer):
+    """ids [N] -> logits [N, K] for the gap after each."""
+
+    def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int, labels: int) -> None:
+        self.encoder = Encoder(ops, a, vocabulary_size)
+        self.head = Linear(ops, a.width, labels, gain=0.1)
+
+    def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
+        h, encoder_backward = self.encoder(ids, lengths, rng)
+        logits, head_backward = self.head(h)
+        return logits, lambda dlogits: encoder_backward(head_backward(dlogits))

@@ -1,0 +1,1 @@
+"""Text: its characters, the gaps between them, and the ids that a model reads."""

@@ -1,0 +1,80 @@
+"""From characters to ids. All the forms of a character share one id: 高 and 髙, 会, 會 and 㑹."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pyseg_kernels import Array
+
+from .characters import to_codes
+
+
+def folding_groups() -> list[str]:
+    """Each modern simplified character, followed by its traditional and woodblock forms."""
+    lines = Path(__file__).with_name("folding.txt").read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """forms[i] holds the characters whose id is i, so a model carries its own folding.
+
+    Every window is framed by two more ids. They tell the model whether the paragraph really starts
+    and ends there, or was cut.
+    """
+
+    forms: Sequence[str]
+    unknown: int = 0
+    start: int = 1
+    end: int = 2
+    cut_start: int = 3
+    cut_end: int = 4
+
+    @classmethod
+    def from_counts(cls, counts: Array, at_least: int) -> "Vocabulary":
+        """The characters seen often enough in any form, commonest first. `counts` is by code point."""
+        groups = folding_groups()
+        groups += sorted(set(map(chr, np.flatnonzero(counts))) - set("".join(groups)))
+        totals = {group: int(counts[to_codes(group)].sum()) for group in groups}
+        kept = sorted(
+            (group for group in groups if totals[group] >= at_least), key=lambda group: -totals[group]
+        )
+        return cls([""] * 5 + kept)
+
+    @staticmethod
+    def forms_of(tokens: Iterable[str]) -> list[str]:
+        """Forms for another model's tokens: each keeps its id, and a missing form joins a relative."""
+        forms = [token if len(token) == 1 else "" for token in tokens]
+        ids = {form: i for i, form in enumerate(forms)}
+        for group in folding_groups():
+            if known := [form for form in group if form in ids]:
+                forms[ids[known[0]]] += "".join(form for form in group if form not in ids)
+        return forms
+
+    @cached_property
+    def _table(self) -> Array:
+        table = np.full(0x110000, self.unknown, np.int32)
+        table[to_codes("".join(self.forms))] = np.arange(len(self.forms)).repeat([len(f) for f in self.forms])
+        return table
+
+    def encode(self, text: str) -> Array:
+        """One id for each character, with no frame."""
+        return self._table[to_codes(text)]
+
+    def frame(self, codes: Array, lengths: Array, opens: Array, closes: Array) -> tuple[Array, Array]:
+        """The framed ids of B windows laid end to end, and which of those rows are characters.
+
+        `opens` and `closes` [B] say whether a window starts and ends with its paragraph.
+        """
+        last = (lengths + 2).cumsum() - 1
+        first = last - lengths - 1
+        inside = np.ones(last[-1] + 1, bool)
+        inside[first] = inside[last] = False
+        ids = np.empty(len(inside), np.int64)
+        ids[inside] = self._table[codes]
+        ids[first] = np.where(opens, self.start, self.cut_start)
+        ids[last] = np.where(closes, self.end, self.cut_end)
+        return ids, inside

@@ -1,0 +1,137 @@
+"""The training loop: steps, progress, checkpoints."""
+
+import json
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+import pyseg_kernels
+from pyseg_kernels import Array
+
+from ..errors import PysegError
+from ..evaluate import confusion, scores
+from ..models.model import Model
+from ..models.storage import save_model
+from ..segmenter import Segmenter
+from .batches import Batches
+from .checkpoint import CHECKPOINT, Run, save_checkpoint
+from .corpus import Corpus
+from .trainer import Trainer
+
+LOG = "log.jsonl"
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM only set an event, so that the step in hand can finish and be saved."""
+    asked = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
+    try:
+        yield asked
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class Loop:
+    """Trains `model` on `corpus` from where `run` stands, and keeps the results in `folder`."""
+
+    def __init__(
+        self,
+        run: Run,
+        model: Model,
+        corpus: Corpus,
+        folder: Path,
+        backend: str,
+        state: dict[str, Array] | None,
+    ) -> None:
+        self.run, self.folder, self.backend = run, folder, backend
+        self.trainer = Trainer(pyseg_kernels.backend(backend), model, run.settings, run.seed)
+        self.model = replace(
+            model, weights=self.trainer.objective.tagger.weights()
+        )  # shared, so always current
+        paragraphs, self.held_out = corpus.hold_out()
+        self.batches = Batches(corpus, paragraphs, model, run.settings.characters, run.seed)
+        self.figures: dict[str, float] = {}
+        if state is not None:
+            self._restore(state)
+
+    def _restore(self, saved: dict[str, Array]) -> None:
+        for name, value in self.trainer.state().items():
+            if name not in saved or saved[name].shape != value.shape:
+                raise PysegError(
+                    f"{self.folder / CHECKPOINT} lacks {name} {value.shape}; start the run again"
+                )
+            value[:] = saved[name]
+
+    def train(self, checkpoint_seconds: float) -> None:
+        run = self.run
+        look = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        bar = tqdm(
+            total=1.0,
+            initial=min(run.progress, 1),
+            bar_format=look,
+            mininterval=1 if sys.stderr.isatty() else 30,
+        )
+        with _deferred_signals() as stop, bar:
+            self._save()
+            saved_at = run.seconds
+            while run.progress < 1 and not stop.is_set():
+                self._step()
+                if run.seconds - saved_at >= checkpoint_seconds or run.progress >= 1 or stop.is_set():
+                    self._save()
+                    saved_at = run.seconds
+                bar.set_postfix_str(self._summary(), refresh=False)
+                bar.update(min(run.progress, 1) - bar.n)
+        if run.progress < 1:
+            raise KeyboardInterrupt(f"stopped at step {run.step}; go on with --resume --out {self.folder}")
+
+    def _step(self) -> None:
+        run, started = self.run, time.perf_counter()
+        batch = self.batches[run.step]
+        loss = self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress))
+        if not math.isfinite(loss):
+            raise self._diverged("the loss is")
+        run.step += 1
+        run.characters += int(np.count_nonzero(batch.labels >= 0))
+        run.seconds += time.perf_counter() - started
+        self.figures["loss"] = 0.95 * self.figures.get("loss", loss) + 0.05 * loss
+
+    def _diverged(self, what: str) -> PysegError:
+        return PysegError(
+            f"{what} not finite at step {self.run.step}; {self.folder} keeps the last good checkpoint; "
+            "go on from it with --resume and a lower --rate"
+        )
+
+    def _save(self) -> None:
+        run, state = self.run, self.trainer.state()
+        if not all(np.isfinite(value).all() for value in state.values()):
+            raise self._diverged("the weights are")
+        save_checkpoint(self.folder, run, self.model, state)
+        save_model(self.model, self.folder)
+        if self.held_out and run.step:
+            score = scores(confusion(Segmenter(self.model, self.backend), [self.held_out]))
+            self.figures |= {"break_f1": score["break"]["f1"], "mark_f1": score["mark"]["f1"]}
+        if "loss" in self.figures:
+            line = {"step": run.step, "characters": run.characters, "seconds": run.seconds} | self.figures
+            with (self.folder / LOG).open("a", encoding="utf-8") as log:
+                print(json.dumps({key: round(value, 4) for key, value in line.items()}), file=log)
+
+    def _summary(self) -> str:
+        run, figures = self.run, self.figures
+        summary = (
+            f"step {run.step}, loss {figures['loss']:.3f}, {run.characters / run.seconds:,.0f} characters/s"
+        )
+        if "break_f1" in figures:
+            summary += f", held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
+        return summary
