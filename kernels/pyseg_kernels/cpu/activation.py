@@ -6,21 +6,21 @@ import numpy as np
 
 from .. import Array
 from ..reference.activation import GELU_FIT, GELU_RANGE, random_bits
+from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
 from .target import LANES
 from .vector import (
     ROUNDER,
     Vector,
+    first_lane,
     fma,
     keep,
     largest,
-    load,
     maximum,
     minimum,
     shift_to_exponent,
     splat,
-    store,
     total,
 )
 
@@ -35,14 +35,14 @@ inline(random_bits)
 
 @inline
 def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    y = splat(coefficients[-1])
-    for power in range(len(coefficients) - 2, -1, -1):
+    y = fma(coefficients[-1], x, coefficients[-2])
+    for power in range(len(coefficients) - 3, -1, -1):
         y = fma(y, x, coefficients[power])
     return y
 
 
 @inline
-def exp2(x: Vector) -> Vector:
+def _exp2(x: Vector) -> Vector:
     """2^x = 2^n 2^f, where n is the nearest whole number. For |x| < 126."""
     rounded = x + _ROUNDER
     return shift_to_exponent(rounded) * _polynomial(x - (rounded - _ROUNDER), _EXP2_FIT)
@@ -52,7 +52,7 @@ def exp2(x: Vector) -> Vector:
 def _inverse_cdf(x: Vector) -> Vector:
     """1 / Φ(x)"""
     x = minimum(maximum(x, -GELU_RANGE), GELU_RANGE)
-    return 1.0 + exp2(x * _polynomial(x * x, _GELU_FIT))
+    return 1.0 + _exp2(x * _polynomial(x * x, _GELU_FIT))
 
 
 @inline
@@ -61,26 +61,16 @@ def gelu(x: Vector) -> Vector:
 
 
 @inline
-def exponentiate(x: Array, i: int, scale: float) -> tuple[float, float]:
-    """x[i] <- exp(scale (x[i] - top)), where top = max(x[i]). Returns top, and the row's new sum."""
-    width = x.shape[1]
-    tops = splat(-np.inf)
-    for j in range(0, width, LANES):
-        tops = maximum(keep(load(x, (i, j)), width - j, -np.inf), tops)
-    top = largest(tops)
-    sums = splat(0.0)
-    for j in range(0, width, LANES):
-        weights = exp2(maximum((load(x, (i, j)) - top) * (scale * LOG2_E), _FLOOR))
-        store(x, (i, j), weights)
-        sums += keep(weights, width - j, 0.0)
-    return top, total(sums)
+def exp(x: Vector, scale: float) -> Vector:
+    """e^(scale x), for scale x at most 0."""
+    return _exp2(maximum(x * (scale * LOG2_E), _FLOOR))
 
 
 @kernel
 def _gelu_backward(dy: Array, x: Array, dx: Array) -> None:
     for j in range(0, len(x), LANES):
         z = load(x, j)
-        density = exp2(maximum(z * z * (-0.5 * LOG2_E), _FLOOR)) * (2 * math.pi) ** -0.5
+        density = exp(z * z, -0.5) * (2 * math.pi) ** -0.5
         store(dx, j, load(dy, j) * fma(z, density, 1.0 / _inverse_cdf(z)))
 
 
@@ -105,16 +95,21 @@ def dropout(x: Array, rate: float, seed: int) -> Array:
 
 @kernel
 def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
-    loss = 0.0
+    loss, width = 0.0, logits.shape[1]
     for i, target in enumerate(targets):
-        for j in range(0, logits.shape[1], LANES):
-            store(dlogits, (i, j), load(logits, (i, j)) if target >= 0 else splat(0.0))
+        tops, sums = splat(-np.inf), splat(0.0)
+        for j in range(0, width, LANES):
+            tops = maximum(keep(load(logits, (i, j)), width - j, -np.inf), tops)
+        top = largest(tops)
+        for j in range(0, width, LANES):
+            store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
+            sums += load(dlogits, (i, j))
+        gain = (weight if target >= 0 else 0.0) / total(sums)
+        for j in range(0, width, LANES):
+            store(dlogits, (i, j), load(dlogits, (i, j)) * gain)
         if target >= 0:
-            top, mass = exponentiate(dlogits, i, 1.0)
-            for j in range(0, logits.shape[1], LANES):
-                store(dlogits, (i, j), load(dlogits, (i, j)) * (weight / mass))
             dlogits[i, target] -= weight
-            loss += top + math.log(mass) - logits[i, target]
+            loss += first_lane(top) + math.log(first_lane(total(sums))) - logits[i, target]
     return weight * loss
 
 

@@ -1,16 +1,23 @@
 """Fused attention: one head of one sequence at a time, so that its scores never leave the cache."""
 
+import numpy as np
+
 from .. import Array
-from .activation import exponentiate
+from .access import load, load_tile, store
+from .activation import exp
+from .baton import drop_baton, take_baton
 from .jit import kernel, subroutine
 from .memory import empty
 from .product import multiply, pack_columns, pack_rows, panel_shape
-from .target import LANES
-from .vector import fma, load, splat, store, swap_pairs, total
+from .target import LANES, ROWS
+from .vector import fill, fma, keep, largest, maximum, swap_pairs, total
+
+QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores stay in level 1
 
 
 @kernel
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
+    drop_baton()
     _, _, heads, width = qkv.shape
     first = 0
     for length in lengths:
@@ -22,80 +29,91 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
                         x = load(qkv, (first + t, part, h, j))
                         store(qkv, (first + t, part, h, j), fma(x, cosine, swap_pairs(x) * sine))
         first += length
+    take_baton()
 
 
 @subroutine
-def _probabilities(q: Array, k: Array, wide: Array, p: Array) -> None:
-    """p = softmax(q kᵀ / √D)"""
-    scale = q.shape[1] ** -0.5
-    pack_columns(k, wide)
-    multiply(q, wide, p, False)
-    for i in range(len(p)):
-        share = 1 / exponentiate(p, i, scale)[1]
-        for j in range(0, len(p), LANES):
-            store(p, (i, j), load(p, (i, j)) * share)
+def _softmax(scores: Array, length: int, scale: float) -> None:
+    """scores <- softmax(scale * scores), in rows that run on from `length` to a whole vector."""
+    last = (length - 1) // LANES * LANES
+    for i in range(0, len(scores), ROWS):
+        tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
+        store(scores, (i, last), tops)
+        for j in range(0, last, LANES):
+            tops = maximum(load_tile(scores, (i, j)), tops)
+        top, sums = largest(tops), fill(0.0)
+        for j in range(0, length, LANES):
+            weights = exp(load_tile(scores, (i, j)) - top, scale)
+            store(scores, (i, j), weights)
+            sums += weights
+        share = 1 / total(sums)
+        for j in range(0, length, LANES):
+            store(scores, (i, j), load_tile(scores, (i, j)) * share)
 
 
 @kernel
-def _forward(qkv: Array, lengths: Array, wide: Array, tall: Array, scores: Array, y: Array) -> None:
+def _forward(qkv: Array, lengths: Array, keys: Array, values: Array, scores: Array, y: Array) -> None:
+    drop_baton()
+    scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
         rows = slice(first, first + length)
-        p = scores[0, :length, :length]
         for h in range(qkv.shape[2]):
-            _probabilities(qkv[rows, 0, h], qkv[rows, 1, h], wide, p)
-            pack_rows(qkv[rows, 2, h], tall)
-            multiply(p, tall, y[rows, h], False)
+            pack_columns(qkv[rows, 1, h], keys)
+            pack_rows(qkv[rows, 2, h], values)
+            for top in range(0, length, QUERIES):
+                queries = slice(first + top, first + min(top + QUERIES, length))
+                p = scores[: queries.stop - queries.start, : -(-length // LANES) * LANES]
+                multiply(qkv[queries, 0, h], keys, p, False)
+                _softmax(p, length, scale)
+                multiply(p[:, :length], values, y[queries, h], False)
         first += length
+    take_baton()
 
 
 @kernel
 def _backward(
     dy: Array, qkv: Array, lengths: Array, wide: Array, tall: Array, scores: Array, dqkv: Array
 ) -> None:
-    scale = qkv.shape[3] ** -0.5
+    scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
-        rows = slice(first, first + length)
-        p, ds = scores[0, :length, :length], scores[1, :length, :length]
+        rows, padded = slice(first, first + length), -(-length // LANES) * LANES
+        p, ds = scores[0, :length, :padded], scores[1, :length, :padded]
         for h in range(qkv.shape[2]):
             q, k, v, do = qkv[rows, 0, h], qkv[rows, 1, h], qkv[rows, 2, h], dy[rows, h]
-            _probabilities(q, k, wide, p)
-            pack_columns(v, wide)
-            multiply(do, wide, ds, False)  # dP, which the loop turns into dS / √D
-            for i in range(length):
-                sums = splat(0.0)
+            for left, right, out in ((q, k, p), (do, v, ds)):
+                pack_columns(right, wide)
+                multiply(left, wide, out, False)
+            _softmax(p, length, scale)
+            for i in range(0, length, ROWS):  # ds holds dP, and becomes dS / √D
+                sums = fill(0.0)
                 for j in range(0, length, LANES):
-                    sums = fma(load(p, (i, j)), load(ds, (i, j)), sums)
+                    sums = fma(load_tile(p, (i, j)), load_tile(ds, (i, j)), sums)
                 mean = total(sums)
                 for j in range(0, length, LANES):
-                    store(ds, (i, j), load(p, (i, j)) * (load(ds, (i, j)) - mean) * scale)
-            for part, left, right in ((0, ds, k), (1, ds.T, q), (2, p.T, do)):
+                    store(ds, (i, j), load_tile(p, (i, j)) * (load_tile(ds, (i, j)) - mean) * scale)
+            for part, left, right in ((0, ds[:, :length], k), (1, ds.T[:length], q), (2, p.T[:length], do)):
                 pack_rows(right, tall)
                 multiply(left, tall, dqkv[rows, part, h], False)
         first += length
 
 
-def _scratch(qkv: Array, lengths: Array, matrices: int) -> tuple[Array, Array, Array]:
-    """Panels for a [D, T] and a [T, D] operand, and room for `matrices` of [T, T]."""
-    longest, width = max(lengths.tolist()), qkv.shape[3]
-    stride = (
-        longest + 15
-    ) // 32 * 32 + 16  # an odd number of cache lines, so a column spreads over the cache
-    return (
-        empty(panel_shape(width, longest)),
-        empty(panel_shape(longest, width)),
-        empty((matrices, longest, stride)),
-    )
+def _padded(length: int) -> int:
+    """Room for whole vectors, in an odd number of cache lines, so that a column spreads over the cache."""
+    return (length + 31) // 32 * 32 + 16
 
 
 def attention(qkv: Array, lengths: Array) -> Array:
-    y = empty((len(qkv), *qkv.shape[2:]))
-    _forward(qkv, lengths, *_scratch(qkv, lengths, 1), y)
+    longest, width = max(lengths.tolist()), qkv.shape[3]
+    y, e = empty((len(qkv), *qkv.shape[2:])), empty((QUERIES, _padded(longest)))
+    _forward(qkv, lengths, empty(panel_shape(width, longest)), empty(panel_shape(longest, width)), e, y)
     return y
 
 
 def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
-    dqkv = empty(qkv.shape)
-    _backward(dy, qkv, lengths, *_scratch(qkv, lengths, 2), dqkv)
+    longest, width = max(lengths.tolist()), qkv.shape[3]
+    dqkv, scores = empty(qkv.shape), empty((2, longest, _padded(longest)))
+    wide, tall = empty(panel_shape(width, longest)), empty(panel_shape(longest, width))
+    _backward(dy, qkv, lengths, wide, tall, scores, dqkv)
     return dqkv

@@ -1,14 +1,17 @@
 """Depthwise convolution along each sequence."""
 
 from .. import Array
+from .access import load, store
+from .baton import drop_baton, take_baton
 from .jit import kernel
 from .memory import empty
 from .target import LANES
-from .vector import fma, load, splat, store
+from .vector import fma, splat
 
 
 @kernel
 def _convolve(x: Array, lengths: Array, taps: Array, direction: int, y: Array) -> None:
+    drop_baton()
     reach = len(taps) // 2
     first = 0
     for length in lengths:
@@ -19,6 +22,7 @@ def _convolve(x: Array, lengths: Array, taps: Array, direction: int, y: Array) -
                     sums = fma(load(taps, (reach + direction * (source - i), j)), load(x, (source, j)), sums)
                 store(y, (i, j), sums)
         first += length
+    take_baton()
 
 
 @kernel

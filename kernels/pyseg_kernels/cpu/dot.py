@@ -9,26 +9,27 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .jit import inline
-from .target import BYTE_DOT, BYTE_OFFSET, LANES
-from .vector import (
-    FLOATS,
+from .emit import (
     I8,
     I16,
     I32,
-    INTS,
-    ROUNDER,
+    TILE,
     Emitter,
-    Vector,
-    VectorType,
+    Registers,
     call,
     locate,
+    read,
     repeat,
+    row_by_row,
     shuffle,
     write,
 )
+from .jit import inline
+from .target import BYTE_DOT, BYTE_OFFSET, LANES, ROWS
+from .vector import ROUNDER, Vector
 
 _REGISTER_LANES = {"vnni512": 16, "avx512": 16, "vnni256": 8, "avx2": 8, "sdot": 4, "portable": 4}[BYTE_DOT]
 
@@ -60,61 +61,75 @@ def _dot_register(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     return builder.add(sums, call(builder, words_name, sums.type, pairs, pairs.type([1] * 2 * n)))
 
 
+def _dot(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """`_dot_register` on each register of a vector."""
+    registers = [range(first, first + _REGISTER_LANES) for first in range(0, LANES, _REGISTER_LANES)]
+    parts = [
+        _dot_register(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))) for lanes in registers
+    ]
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
+    return parts[0]
+
+
 @intrinsic
 def zeros_for(typing: Any, array: Any) -> Emitter:
-    """Empty sums for products of this array's elements."""
+    """A vector of zeros of this array's type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.get_value_type(signature.return_type)(None)
 
-    return VectorType(array.dtype)(array), emit
+    return Registers(array.dtype, 1)(array), emit
 
 
 @intrinsic
-def accumulate(typing: Any, sums: Any, array: Any, index: Any, b: Any) -> Emitter:
-    """sums + array[index] * b. For packed bytes, the product in each lane is a dot product of four."""
+def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, panel_index: Any) -> Emitter:
+    """sums + the outer product of the column at a[index] and the vector at panels[panel_index].
+
+    For packed bytes, each product is a dot product of four.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, _ = locate(context, builder, types.void(*signature.args[1:]), args[1:])
-        a = repeat(builder, builder.load(address))
-        if b == FLOATS:
-            return call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, args[3], args[0])
-        registers = [range(first, first + _REGISTER_LANES) for first in range(0, LANES, _REGISTER_LANES)]
-        parts = [
-            _dot_register(builder, *(shuffle(builder, x, x, lanes) for x in (args[0], a, args[3])))
-            for lanes in registers
-        ]
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
-        return parts[0]
+        column, _ = locate(context, builder, signature.args[1:], args[1:], ROWS)
+        (row,), _ = locate(context, builder, signature.args[3:], args[3:])
+        b = read(builder, row, args[0].type.element)
+        rows = []
+        for r, address in enumerate(column):
+            x, c = repeat(builder, builder.load(address)), builder.extract_value(args[0], r)
+            rows.append(
+                call(builder, f"llvm.fmuladd.v{LANES}f32", b.type, x, b, c)
+                if sums == TILE
+                else _dot(builder, c, x, b)
+            )
+        return cgutils.pack_array(builder, rows)
 
-    return sums(sums, array, index, b), emit
+    return sums(sums, a, index, panels, panel_index), emit
 
 
 @intrinsic
 def as_floats(typing: Any, sums: Any) -> Emitter:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], context.get_value_type(FLOATS)) if sums == INTS else args[0]
-
-    return FLOATS(sums), emit
+    floats = ir.VectorType(ir.FloatType(), LANES)
+    return TILE(sums), row_by_row(lambda builder, x: x if sums == TILE else builder.sitofp(x, floats))
 
 
 def _bytes_of(builder: Any, levels: Any, offset: Any) -> Any:
     """Integers whose low bytes are the levels, rounded, plus `offset`."""
-    magic = builder.fadd(ir.FloatType()(ROUNDER), builder.sitofp(offset, ir.FloatType()))
-    return builder.bitcast(builder.fadd(levels, repeat(builder, magic)), ir.VectorType(I32, LANES))
+    magic = builder.fadd(repeat(builder, ir.FloatType()(ROUNDER)), offset)
+    return builder.bitcast(builder.fadd(levels, magic), ir.VectorType(I32, LANES))
 
 
 @intrinsic
-def store_levels(typing: Any, array: Any, index: Any, x: Any) -> Emitter:
-    """Round floats in [-127, 127] to activation bytes, and write them as LANES / 4 elements of `array`."""
+def store_levels(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
+    """Round floats in [-127, 127] to activation bytes, and write each row as LANES / 4 elements."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        levels = builder.trunc(_bytes_of(builder, args[2], I32(BYTE_OFFSET)), ir.VectorType(I8, LANES))
-        write(builder, locate(context, builder, signature, args)[0], levels)
+        offset = repeat(builder, ir.FloatType()(BYTE_OFFSET))
+        for r, address in enumerate(locate(context, builder, signature.args, args, ROWS)[0]):
+            levels = _bytes_of(builder, builder.extract_value(args[2], r), offset)
+            write(builder, address, builder.trunc(levels, ir.VectorType(I8, LANES)))
 
-    return types.void(array, index, FLOATS), emit
+    return types.void(array, index, TILE), emit
 
 
 @inline
@@ -126,8 +141,8 @@ def round_levels(x: Vector) -> Vector:
 def interleave_levels(typing: Any, x0: Any, x1: Any, x2: Any, x3: Any, offset: Any) -> Emitter:
     """In each lane, the levels of four vectors plus `offset`, as four bytes."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def body(builder: Any, *args: Any) -> Any:
         low = [builder.and_(_bytes_of(builder, x, args[4]), repeat(builder, I32(255))) for x in args[:4]]
         return reduce(builder.or_, (builder.shl(x, repeat(builder, I32(8 * i))) for i, x in enumerate(low)))
 
-    return INTS(FLOATS, FLOATS, FLOATS, FLOATS, types.int32), emit
+    return Registers(types.int32, 1)(x0, x1, x2, x3, types.float32), row_by_row(body)

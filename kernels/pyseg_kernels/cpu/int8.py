@@ -3,14 +3,16 @@
 import numpy as np
 
 from .. import Array
+from .access import load, load_tile, store, store_column
 from .activation import gelu_backward
+from .baton import drop_baton, take_baton
 from .dot import interleave_levels, round_levels, store_levels
 from .jit import kernel
 from .linear import affine, pack_into
 from .memory import allocate, empty
 from .product import panel_shape
-from .target import BYTE_OFFSET, LANES
-from .vector import absolute, largest, load, maximum, splat, store
+from .target import BYTE_OFFSET, LANES, ROWS
+from .vector import absolute, fill, largest, maximum, splat
 
 Quantized = tuple[
     Array, Array, Array
@@ -31,16 +33,19 @@ def _product(
     y: Array,
     z: Array | None,
 ) -> None:
+    drop_baton()
     rows, width = x.shape
-    for i in range(rows):
-        tops = splat(TINY)
+    for i in range(0, rows, ROWS):
+        tops = fill(TINY)
         for j in range(0, width, LANES):
-            tops = maximum(absolute(load(x, (i, j))), tops)
+            tops = maximum(absolute(load_tile(x, (i, j))), tops)
         top = largest(tops)
-        row_scale[i] = top / np.float32(127)
+        store_column(row_scale, i, top / 127)
+        gain = 127 / top
         for j in range(0, width, LANES):
-            store_levels(quads, (i, j // 4), load(x, (i, j)) * (np.float32(127) / top))
+            store_levels(quads, (i, j // 4), load_tile(x, (i, j)) * gain)
     affine(quads, panels, (row_scale, scale, start), bias, gelu, False, y, z)
+    take_baton()
 
 
 @kernel
@@ -136,6 +141,6 @@ def int8_linear_backward(
     columns = empty((quads, count | 1, LANES), np.int32)  # an odd stride spreads a column over the cache
     (_, x_scale, _), _ = _quantize(x, columns[:, :count].swapaxes(0, 1), BYTE_OFFSET)
     packed_dz, dz_sums = _pack_briefly(dz)
-    _add_product(columns.reshape(quads, -1)[:, : x.shape[1]].T, x_scale, *packed_dz, dweight)
+    _add_product(columns.reshape(quads, -1)[:, : x.shape[1]].T, x_scale[: x.shape[1]], *packed_dz, dweight)
     dbias += dz_sums
     return _multiply(dz, _pack_briefly(weight.T)[0], None, False, empty(x.shape), None)

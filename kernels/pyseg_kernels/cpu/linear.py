@@ -3,14 +3,15 @@
 import numpy as np
 
 from .. import Array
+from .access import load, load_column, load_tile, prefetch, store
 from .activation import gelu as vector_gelu
 from .activation import gelu_backward
+from .baton import drop_baton, take_baton
 from .dot import as_floats, zeros_for
 from .jit import inline, kernel
 from .memory import allocate, empty
-from .product import ROWS, multiply, pack_columns, pack_rows, panel_shape, tile
-from .target import LANES
-from .vector import load, prefetch, store
+from .product import multiply, pack_columns, pack_rows, panel_shape, tile
+from .target import LANES, ROWS
 
 BLOCK = 100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
 DEPTH = 128  # rows of a batch taken at a time in a weight's gradient, so that a panel fits level 1
@@ -34,7 +35,7 @@ def affine(
     """
     rows, depth = x.shape
     blocks = max(1, rows * depth // BLOCK)
-    block = ROWS * (rows // (blocks * ROWS) + 1)
+    block = ROWS * max(1, -(-rows // (blocks * ROWS)))
     share = LINE * (depth * LANES * ROWS // (block * LINE) + 1)
     for top in range(0, rows, block):
         for p in range(len(panels)):
@@ -48,24 +49,23 @@ def affine(
                 for offset in range(ahead, ahead + share, LINE):
                     prefetch(panels, (p + 1, 0, offset))
                 ahead += share
-                sums = tile(x, i, panels, p, start)
-                for r in range(ROWS):
-                    if i + r < rows:
-                        value = as_floats(sums[r])
-                        if scales is not None:
-                            value = value * scales[0][i + r] * load(scales[1], j)
-                        if bias is not None:
-                            value += load(bias, j)
-                        if add:
-                            value += load(y, (i + r, j))
-                        if z is not None:
-                            store(z, (i + r, j), value)
-                        store(y, (i + r, j), vector_gelu(value) if gelu else value)
+                value = as_floats(tile(x, i, panels, p, start))
+                if scales is not None:
+                    value = value * load_column(scales[0], i) * load(scales[1], j)
+                if bias is not None:
+                    value += load(bias, j)
+                if add:
+                    value += load_tile(y, (i, j))
+                if z is not None:
+                    store(z, (i, j), value)
+                store(y, (i, j), vector_gelu(value) if gelu else value)
 
 
 @kernel
 def _linear(x: Array, panels: Array, bias: Array | None, gelu: bool, y: Array, z: Array | None) -> None:
+    drop_baton()
     affine(x, panels, None, bias, gelu, False, y, z)
+    take_baton()
 
 
 @kernel

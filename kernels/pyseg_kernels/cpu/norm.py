@@ -1,40 +1,42 @@
-"""Add-and-normalise, a row at a time so that the row is read from memory once."""
-
-import math
+"""Add-and-normalise, a few rows at a time so that each is read from memory once."""
 
 from .. import Array
+from .access import load, load_tile, store
+from .baton import drop_baton, take_baton
 from .jit import inline, kernel
 from .memory import empty
-from .target import LANES
-from .vector import fma, keep, load, splat, store, total
+from .target import LANES, ROWS
+from .vector import Tile, fill, fma, keep, sqrt, sum_rows, total
 
 
 @inline
-def _moments(s: Array, i: int, eps: float) -> tuple[float, float]:
-    """The mean of s[i], and the reciprocal of its deviation."""
+def _moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
+    """The means of the rows from i on, and the reciprocals of their deviations."""
     width = s.shape[1]
-    sums = squares = splat(0.0)
+    sums = squares = fill(0.0)
     for j in range(0, width, LANES):
-        sums += load(s, (i, j))
+        sums += load_tile(s, (i, j))
     mean = total(sums) / width
     for j in range(0, width, LANES):
-        centred = keep(load(s, (i, j)) - mean, width - j, 0.0)
+        centred = keep(load_tile(s, (i, j)) - mean, width - j, 0.0)
         squares = fma(centred, centred, squares)
-    return mean, 1 / math.sqrt(total(squares) / width + eps)
+    return mean, 1 / sqrt(total(squares) / width + eps)
 
 
 @kernel
 def _forward(
     x: Array, delta: Array, add: bool, gain: Array, bias: Array, eps: float, s: Array, y: Array
 ) -> None:
+    drop_baton()
     rows, width = x.shape
-    for i in range(rows):
+    for i in range(0, rows, ROWS):
         if add:
             for j in range(0, width, LANES):
-                store(s, (i, j), load(x, (i, j)) + load(delta, (i, j)))
+                store(s, (i, j), load_tile(x, (i, j)) + load_tile(delta, (i, j)))
         mean, rstd = _moments(s, i, eps)
         for j in range(0, width, LANES):
-            store(y, (i, j), fma((load(s, (i, j)) - mean) * rstd, load(gain, j), load(bias, j)))
+            store(y, (i, j), fma((load_tile(s, (i, j)) - mean) * rstd, load(gain, j), load(bias, j)))
+    take_baton()
 
 
 def add_layer_norm(
@@ -51,22 +53,22 @@ def _backward(
     ds: Array | None, dy: Array, s: Array, gain: Array, eps: float, dgain: Array, dbias: Array, dx: Array
 ) -> None:
     rows, width = s.shape
-    for i in range(rows):
+    for i in range(0, rows, ROWS):
         mean, rstd = _moments(s, i, eps)
-        du_sums = du_u_sums = splat(0.0)
+        du_sums = du_u_sums = fill(0.0)
         for j in range(0, width, LANES):
-            u, upstream = (load(s, (i, j)) - mean) * rstd, load(dy, (i, j))
-            store(dgain, j, fma(upstream, u, load(dgain, j)))
-            store(dbias, j, upstream + load(dbias, j))
+            u, upstream = (load_tile(s, (i, j)) - mean) * rstd, load_tile(dy, (i, j))
+            store(dgain, j, load(dgain, j) + sum_rows(upstream * u, rows - i))
+            store(dbias, j, load(dbias, j) + sum_rows(upstream, rows - i))
             du = upstream * load(gain, j)
             du_sums += du
             du_u_sums = fma(du, u, du_u_sums)
         du_mean, du_u_mean = total(du_sums) / width, total(du_u_sums) / width
         for j in range(0, width, LANES):
-            u = (load(s, (i, j)) - mean) * rstd
-            value = (load(dy, (i, j)) * load(gain, j) - du_mean - u * du_u_mean) * rstd
+            u = (load_tile(s, (i, j)) - mean) * rstd
+            value = (load_tile(dy, (i, j)) * load(gain, j) - du_mean - u * du_u_mean) * rstd
             if ds is not None:
-                value += load(ds, (i, j))
+                value += load_tile(ds, (i, j))
             store(dx, (i, j), value)
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from .. import Array
 from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, muon_gain, orthogonalize
+from .access import load, store
 from .jit import kernel
 from .linear import matmul
 from .memory import empty
 from .target import LANES
-from .vector import fma, load, splat, sqrt, store, total
+from .vector import first_lane, fma, splat, sqrt, total
 
 
 @kernel
@@ -47,7 +48,7 @@ def _look_ahead(grad: Array, mean: Array) -> None:
         squares = fma(g, g, squares)
         store(mean, j, m)
         store(grad, j, g)
-    gain = 1 / (math.sqrt(total(squares)) + EPS)
+    gain = 1 / (sqrt(total(squares)) + EPS)
     for j in range(0, len(grad), LANES):
         store(grad, j, load(grad, j) * gain)
 
@@ -78,7 +79,7 @@ def _adagrad_rows(
             squares = splat(0.0)
             for j in range(0, width, LANES):
                 squares = fma(load(grad, j), load(grad, j), squares)
-            square[row] += total(squares) / width
+            square[row] += first_lane(total(squares)) / width
             gain = rate / (math.sqrt(square[row]) + EPS)
             for j in range(0, width, LANES):
                 store(table, (row, j), load(table, (row, j)) - gain * load(grad, j))

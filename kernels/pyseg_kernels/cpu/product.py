@@ -6,12 +6,11 @@ consecutive, b is first packed into panels [N / LANES, K, LANES].
 """
 
 from .. import Array
+from .access import load, load_tile, store, transpose_8x8
 from .dot import accumulate
 from .jit import inline, subroutine
-from .target import LANES
-from .vector import Vector, load, load_full, splat, store, transpose_8x8
-
-ROWS = 6
+from .target import LANES, ROWS
+from .vector import Tile, Vector, fill, splat
 
 
 def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
@@ -46,26 +45,12 @@ def pack_columns(b_transposed: Array, panels: Array) -> None:
 
 
 @inline
-def tile(a: Array, i: int, panels: Array, p: int, start: Vector) -> tuple[Vector, ...]:
-    """Rows i to i + 5 of a, times panel p, plus `start`. Rows past the end repeat the last one."""
-    last = a.shape[0] - 1
-    i1, i2, i3, i4, i5 = (
-        min(i + 1, last),
-        min(i + 2, last),
-        min(i + 3, last),
-        min(i + 4, last),
-        min(i + 5, last),
-    )
-    c0 = c1 = c2 = c3 = c4 = c5 = start
+def tile(a: Array, i: int, panels: Array, p: int, start: Vector) -> Tile:
+    """start + a[i : i + ROWS] @ panels[p]"""
+    sums = fill(start)
     for k in range(a.shape[1]):
-        b = load_full(panels, (p, k, 0))
-        c0 = accumulate(c0, a, (i, k), b)
-        c1 = accumulate(c1, a, (i1, k), b)
-        c2 = accumulate(c2, a, (i2, k), b)
-        c3 = accumulate(c3, a, (i3, k), b)
-        c4 = accumulate(c4, a, (i4, k), b)
-        c5 = accumulate(c5, a, (i5, k), b)
-    return c0, c1, c2, c3, c4, c5
+        sums = accumulate(sums, a, (i, k), panels, (p, k, 0))
+    return sums
 
 
 @subroutine
@@ -75,6 +60,4 @@ def multiply(a: Array, panels: Array, out: Array, add: bool) -> None:
     for j in range(0, width, LANES):
         for i in range(0, rows, ROWS):
             sums = tile(a, i, panels, j // LANES, splat(0.0))
-            for r in range(ROWS):
-                if i + r < rows:
-                    store(out, (i + r, j), sums[r] + load(out, (i + r, j)) if add else sums[r])
+            store(out, (i, j), sums + load_tile(out, (i, j)) if add else sums)

@@ -7,8 +7,9 @@ FEATURES = {feature[1:] for feature in _features.split(",") if feature.startswit
 
 _ARM = _triple.startswith(("aarch64", "arm64"))
 
-# Floats in a vector: two registers with AVX-512 or AVX2, four with NEON. Six such vectors of sums
-# and one of weights fit the register file, and are enough to keep the multipliers busy.
+# A tile is ROWS vectors of LANES floats. It takes 12 registers with AVX-512 or AVX2 and 24 with NEON, which
+# is enough to keep the multipliers busy and leaves room for the operands.
+ROWS = 6
 LANES = 32 if "avx512f" in FEATURES else 16 if _ARM or "avx" in FEATURES else 8
 
 # The instruction that multiplies bytes, four to a lane.

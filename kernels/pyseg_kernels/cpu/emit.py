@@ -1,0 +1,112 @@
+"""The two Numba types that the kernels compute with, and helpers that emit LLVM for them.
+
+A vector is LANES values of 32 bits, and a tile is ROWS vectors. Both live in registers: LLVM
+spreads them over whatever registers the processor has.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from .target import LANES, ROWS
+
+Emitter: TypeAlias = tuple[Any, Callable[..., Any]]  # a Numba signature, and the code that emits the call
+
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+class Registers(types.Type):
+    def __init__(self, dtype: types.Type, rows: int) -> None:
+        self.dtype, self.rows = dtype, rows
+        super().__init__(f"Registers({dtype}, {rows})")
+
+
+@register_model(Registers)
+class _RegistersModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Registers) -> None:
+        vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES)
+        super().__init__(manager, kind, ir.ArrayType(vector, kind.rows))
+
+
+VECTOR, TILE = Registers(types.float32, 1), Registers(types.float32, ROWS)
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call the LLVM intrinsic `name`."""
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    """The listed lanes of a and b laid end to end."""
+    lanes = list(lanes)
+    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(lanes))(lanes))
+
+
+def repeat(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
+    return shuffle(builder, first, first, [0] * LANES)
+
+
+def lanes_below(builder: Any, count: Any) -> Any:
+    """A mask of the lanes whose numbers are below the vector `count`."""
+    return builder.icmp_signed("<", ir.VectorType(I32, LANES)(list(range(LANES))), count)
+
+
+def widest(kinds: Iterable[Any], dtype: Any = types.float32) -> Registers:
+    """A tile if any of these is one, and otherwise a vector."""
+    return Registers(dtype, max(getattr(kind, "rows", 1) for kind in kinds))
+
+
+def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:
+    """Emits body(builder, *LLVM vectors) for each row. Scalars and vectors are broadcast."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def row(kind: Any, arg: Any, r: int) -> Any:
+            if isinstance(kind, Registers):
+                return builder.extract_value(arg, min(r, kind.rows - 1))
+            return repeat(
+                builder, arg if kind == types.int32 else context.cast(builder, arg, kind, types.float32)
+            )
+
+        pairs = list(zip(signature.args, args, strict=True))
+        rows = range(signature.return_type.rows)
+        return cgutils.pack_array(builder, [body(builder, *(row(*pair, r) for pair in pairs)) for r in rows])
+
+    return emit
+
+
+def locate(
+    context: Any, builder: Any, kinds: Any, args: Any, rows: int = 1, axis: int = -2
+) -> tuple[list[Any], Any]:
+    """For the arguments (array, index): the element's address, and how many are left in its row.
+
+    With `rows`, that many addresses, one after another along `axis`. Those past the end repeat the last.
+    """
+    array = context.make_array(kinds[0])(context, builder, args[0])
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    many = isinstance(kinds[1], types.BaseTuple)
+    parts = (
+        zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True) if many else [(args[1], kinds[1])]
+    )
+    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    addresses = []
+    for r in range(rows):
+        moved = list(index)
+        if r:
+            wanted, last = builder.add(index[axis], I64(r)), builder.sub(shape[axis], I64(1))
+            moved[axis] = call(builder, "llvm.smin.i64", I64, wanted, last)
+        addresses.append(cgutils.get_item_pointer(context, builder, kinds[0], array, moved))
+    return addresses, builder.sub(shape[-1], index[-1])
+
+
+def read(builder: Any, address: Any, vector: Any) -> Any:
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=4, typ=vector)
+
+
+def write(builder: Any, address: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
