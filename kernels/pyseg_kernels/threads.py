@@ -7,23 +7,27 @@ other threads and after `fork`.
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_pool = ThreadPoolExecutor(_count, "pyseg")
+_jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+_workers: list[Thread] = []
 
 
-def _renew_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_count, "pyseg")
+def _forget_workers() -> None:
+    """A forked child inherits the pool without its threads."""
+    global _jobs
+    _jobs = SimpleQueue()
+    _workers.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_pool)  # a child inherits the pool without its threads
+    os.register_at_fork(after_in_child=_forget_workers)
 
 
 def thread_count() -> int:
@@ -37,27 +41,39 @@ def set_threads(count: int) -> None:
     if count < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
     _count = count
-    _renew_pool()
+
+
+def _serve() -> None:
+    while True:
+        _jobs.get()()
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """[function(item) for item in items], shared between the caller and the pool."""
-    results: dict[int, Result] = {}
-    queue = iter(list(enumerate(items)))
+    """[function(item) for item in items], shared between the caller and the pool.
+
+    It is made of bare queues, because futures would add a twentieth to a small forward pass.
+    """
+    results: list[Any] = [None] * len(items)
+    unclaimed = iter(range(len(items)))
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
         try:
-            for index, item in queue:
-                results[index] = function(item)
-        finally:
-            list(queue)  # after an error or Ctrl-C, leave the others nothing to start
+            for index in unclaimed:
+                results[index] = function(items[index])
+                outcomes.put(None)
+        except BaseException as error:
+            list(unclaimed)  # after an error or Ctrl-C, leave the others nothing to start
+            outcomes.put(error)
 
-    helpers = [_pool.submit(drain) for _ in range(min(_count, len(items)) - 1)]
-    try:
-        drain()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
-    return [results[index] for index in range(len(items))]
+    helpers = min(_count, len(items)) - 1
+    while len(_workers) < helpers:
+        _workers.append(worker := Thread(target=_serve, name="pyseg", daemon=True))
+        worker.start()
+    for _ in range(helpers):
+        _jobs.put(drain)
+    drain()
+    for _ in items:
+        if error := outcomes.get():
+            raise error
+    return results

@@ -1,6 +1,7 @@
 """Cutting paragraphs of any length into windows that a model can read, and windows into batches."""
 
-from itertools import pairwise
+from bisect import bisect_left
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,12 +56,12 @@ def random_windows(starts: Array, lengths: Array, size: int, rng: np.random.Gene
 
 def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
     """Runs of sequences with about `rows` rows each, in a number that `multiple` threads can share."""
-    ends = lengths.cumsum()
-    total = int(ends[-1]) if len(ends) else 0
-    count = multiple * -(-total // (rows * multiple))
-    edges = [
-        0,
-        *np.searchsorted(ends - lengths / 2, np.arange(1, count) * (total / max(count, 1))).tolist(),
-        len(ends),
-    ]
+    sizes = lengths.tolist()  # plain Python is quicker than NumPy on a small batch
+    ends = [0, *accumulate(sizes)]
+    count = multiple * -(-ends[-1] // (rows * multiple))
+
+    def nearest_end(run: int) -> int:
+        return bisect_left(range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2)
+
+    edges = [0, *map(nearest_end, range(1, count)), len(sizes)]
     return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]

@@ -66,7 +66,7 @@ class Bigrams(Layer):
         self.projection = Linear(ops, 2 * bigram_width, width)
 
     def __call__(self, ids: Array, lengths: Array) -> tuple[Array, Backward]:
-        pairs, embedding_backward = self.embedding(bigram_buckets(ids, lengths, self.buckets))
+        pairs, embedding_backward = self.embedding(bigram_buckets(ids, lengths, self.buckets).ravel())
         y, projection_backward = self.projection(pairs.reshape(len(ids), -1))
         return y, lambda dy: embedding_backward(projection_backward(dy))
 
@@ -84,9 +84,9 @@ class Embeddings(Layer):
         x, characters_backward = self.characters(ids)
         terms = [self.positions(positions(lengths))] if self.positions else []
         terms += [self.bigrams(ids, lengths)] if self.bigrams else []
-        for term, _ in terms:
+        for term, _ in terms[1:]:
             x += term
-        x, h, norm_backward = self.norm(x)
+        x, h, norm_backward = self.norm(x, terms[0][0] if terms else None)  # the first sum comes free
         h, dropout_backward = self.dropout(h, rng)
 
         def backward(dx: Array | None, dh: Array) -> None:

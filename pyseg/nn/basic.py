@@ -16,7 +16,7 @@ class Embedding(Layer):
 
     def __call__(self, ids: Array) -> tuple[Array, Backward]:
         def backward(dy: Array) -> None:
-            self.table.row_grads.append((ids.ravel(), dy.reshape(ids.size, -1)))
+            self.table.row_grads.append((ids, dy.reshape(len(ids), -1)))
 
         return self.ops.embed(self.table.value, ids), backward
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .. import Array
-from ..reference.activation import GELU_FIT, GELU_RANGE, random_bits
+from ..reference.activation import COARSE_FIT, COARSE_RANGE, GELU_FIT, GELU_RANGE, random_bits
 from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
@@ -58,6 +58,12 @@ def _inverse_cdf(x: Vector) -> Vector:
 @inline
 def gelu(x: Vector) -> Vector:
     return x / _inverse_cdf(x)
+
+
+@inline
+def coarse_gelu(x: Vector) -> Vector:
+    inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
+    return x * fma(inside, _polynomial(inside * inside, COARSE_FIT), 0.5)
 
 
 @inline

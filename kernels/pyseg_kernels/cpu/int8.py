@@ -114,7 +114,16 @@ def _pack_briefly(b: Array) -> tuple[Quantized, Array]:
 def _multiply(
     x: Array, packed: Quantized, bias: Array | None, gelu: bool, y: Array, z: Array | None
 ) -> Array:
-    _product(x, *packed, bias, gelu, empty((len(x), packed[0].shape[1]), np.int32), empty((len(x),)), y, z)
+    _product(
+        x,
+        *packed,
+        bias,
+        gelu,
+        empty((len(x), packed[0].shape[1]), np.int32),
+        np.empty(len(x), np.float32),
+        y,
+        z,
+    )
     return y
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from .. import Array
 from .access import load, load_column, load_tile, prefetch, store
-from .activation import gelu as vector_gelu
-from .activation import gelu_backward
+from .activation import coarse_gelu, gelu_backward
+from .activation import gelu as exact_gelu
 from .baton import drop_baton, take_baton
 from .dot import as_floats, zeros_for
 from .jit import inline, kernel
@@ -58,7 +58,9 @@ def affine(
                     value += load_tile(y, (i, j))
                 if z is not None:
                     store(z, (i, j), value)
-                store(y, (i, j), vector_gelu(value) if gelu else value)
+                if gelu:
+                    value = exact_gelu(value) if scales is None else coarse_gelu(value)
+                store(y, (i, j), value)
 
 
 @kernel
@@ -99,9 +101,19 @@ def pack_into(b: Array, panels: Array) -> Array:
     return panels
 
 
+@kernel
+def _gather(table: Array, ids: Array, rows: Array) -> None:
+    drop_baton()
+    for n, row in enumerate(ids):
+        for j in range(0, table.shape[1], LANES):
+            store(rows, (n, j), load(table, (row, j)))
+    take_baton()
+
+
 def embed(table: Array, ids: Array) -> Array:
-    # Any mode but "raise" writes straight into `out`. The layers pass valid ids.
-    return table.take(ids, axis=0, out=empty((*ids.shape, table.shape[1])), mode="clip")
+    rows = empty((len(ids), table.shape[1]))
+    _gather(table, ids, rows)
+    return rows
 
 
 def matmul(a: Array, b: Array) -> Array:

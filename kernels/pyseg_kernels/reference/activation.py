@@ -19,20 +19,41 @@ GELU_FIT = (
 )
 GELU_RANGE = 6.0  # beyond this, Φ is within 1e-9 of 0 or 1
 
+# Φ(x) = 1/2 + x * (c0 + c1 x² + ...), which gives GELU to within 2e-4, and reaches 0 and 1 at the ends.
+COARSE_FIT = (
+    0.397870267,
+    -0.0645544133,
+    8.76369151e-3,
+    -8.12187582e-4,
+    4.77638977e-5,
+    -1.58882767e-6,
+    2.25882184e-8,
+)
+COARSE_RANGE = 4.0
 
-def _normal_cdf(x: Array) -> Array:
-    x = np.clip(x, -GELU_RANGE, GELU_RANGE)
+
+def _odd_series(x: Array, coefficients: tuple[float, ...], limit: float) -> Array:
+    x = np.clip(x, -limit, limit)
     square = x * x
-    series = np.full_like(x, GELU_FIT[-1])
-    for coefficient in GELU_FIT[-2::-1]:
+    series = np.full_like(x, coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
         series *= square
         series += coefficient
-    return 1 / (1 + np.exp(-x * series))
+    return x * series
+
+
+def _normal_cdf(x: Array) -> Array:
+    return 1 / (1 + np.exp(-_odd_series(x, GELU_FIT, GELU_RANGE)))
 
 
 def gelu(x: Array) -> Array:
     """y = x Φ(x), where Φ is the standard normal distribution function."""
     return x * _normal_cdf(x)
+
+
+def coarse_gelu(x: Array) -> Array:
+    """GELU at half the cost, for int8 layers: their next step rounds far more than this does."""
+    return x * (0.5 + _odd_series(x, COARSE_FIT, COARSE_RANGE))
 
 
 def gelu_backward(dy: Array, x: Array) -> Array:

@@ -32,13 +32,13 @@ def _product(a: Array, b: Quantized) -> Array:
 def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> Array:
     """`packed_linear`, from pack_int8(weight)."""
     z = _product(x, packed) + bias
-    return activation.gelu(z) if gelu else z
+    return activation.coarse_gelu(z) if gelu else z
 
 
 def int8_linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
     """`linear`, rounded just as inference will round it."""
     z = _product(x, pack_int8(weight)) + bias
-    return (activation.gelu(z), z) if gelu else (z, None)
+    return (activation.coarse_gelu(z), z) if gelu else (z, None)
 
 
 def int8_linear_backward(

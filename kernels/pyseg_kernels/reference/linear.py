@@ -5,7 +5,7 @@ from . import activation
 
 
 def embed(table: Array, ids: Array) -> Array:
-    """Rows of table [V, C]. The gradient is sparse: row ids[n] of the table gets dy[n]."""
+    """Rows ids [N] of table [V, C]. The gradient is sparse: row ids[n] of the table gets dy[n]."""
     return table[ids]
 
 
