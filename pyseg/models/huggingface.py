@@ -1,6 +1,7 @@
 """Reading a BERT or RoBERTa folder that transformers saved: config.json, model.safetensors, vocab.txt."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +33,16 @@ _BLOCK_NAMES = {
 
 
 def _mark(label: str) -> str | None:
-    """The mark that a label puts after its character: "" for O, 。 for a bare B, and ， for ， or B-,."""
+    """The mark that a label puts after its character: "" for O, 。 for a bare B, and ， for ， or B-,.
+
+    Quotes and brackets count as no mark. None means that the label is not about punctuation.
+    """
     if label in ("O", "B"):
         return "。" if label == "B" else ""
-    symbol = re.sub(r"^[BIES]-", "", label).replace("\\", "、")
-    return MARKS[mark_label(symbol)] or None
+    symbols = re.sub(r"^[BIES]-", "", label).replace("\\", "、")
+    if not all(unicodedata.category(symbol).startswith("P") for symbol in symbols):
+        return None
+    return "".join(MARKS[mark_label(symbol)] for symbol in symbols)[:1]
 
 
 def _labels(config: dict[str, Any], path: Path) -> list[str]:

@@ -25,6 +25,7 @@ class SelfAttention(Layer):
         self.ops, self.heads = ops, heads
         self.qkv = Linear(ops, width, 3 * width)
         self.out = Linear(ops, width, width, gain=0.5)
+        self.attend = ops.attention  # int8 inference swaps this
         self.rotary = rotary_tables(rotary_length, width // heads) if rotary_length else None
 
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
@@ -32,7 +33,7 @@ class SelfAttention(Layer):
         qkv = qkv.reshape(len(x), 3, self.heads, -1)  # [N, 3C] -> [N, 3, H, D]
         if self.rotary:
             self.ops.rotate(qkv, lengths, *self.rotary)
-        y, out_backward = self.out(self.ops.attention(qkv, lengths).reshape(x.shape))
+        y, out_backward = self.out(self.attend(qkv, lengths).reshape(x.shape))
 
         def backward(dy: Array) -> Array:
             dmixed = out_backward(dy).reshape(len(dy), self.heads, -1)

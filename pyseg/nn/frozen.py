@@ -4,6 +4,7 @@ from typing import NoReturn
 
 from pyseg_kernels import Array
 
+from .attention import SelfAttention
 from .basic import Linear
 from .layer import Backward, Layer
 
@@ -27,7 +28,9 @@ class FrozenLinear(Layer):
 
 
 def freeze(layer: Layer, precision: str) -> None:
-    """Swap every Linear under `layer` for a FrozenLinear."""
+    """Swap every Linear under `layer` for a FrozenLinear. With int8, attention goes to integers too."""
+    if precision == "int8" and isinstance(layer, SelfAttention):
+        layer.attend = layer.ops.int16_attention
     for name, child in list(layer.children()):
         if isinstance(child, Linear):
             setattr(layer, name, FrozenLinear(child, precision))

@@ -33,8 +33,8 @@ def _open_corpus(paths: list[Path], encoding: str, out: Path) -> Corpus:
     for note in corpus.skipped[:SKIPS_SHOWN]:
         _say(f"skipped: {note}")
     if len(corpus.skipped) > SKIPS_SHOWN:
-        (out / "skipped.txt").write_text("\n".join(corpus.skipped) + "\n", encoding="utf-8", errors="replace")
-        _say(f"skipped: {len(corpus.skipped) - SKIPS_SHOWN} more, all listed in {out / 'skipped.txt'}")
+        (out / "skipped.log").write_text("\n".join(corpus.skipped) + "\n", encoding="utf-8", errors="replace")
+        _say(f"skipped: {len(corpus.skipped) - SKIPS_SHOWN} more, all listed in {out / 'skipped.log'}")
     _say(f"corpus: {len(corpus.tokens):,} characters in {len(corpus.lengths):,} paragraphs")
     return corpus
 

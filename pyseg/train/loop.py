@@ -32,15 +32,22 @@ LOG = "log.jsonl"
 
 @contextmanager
 def _deferred_signals() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM only set an event, so that the step in hand can finish and be saved."""
+    """Ctrl-C or SIGTERM only sets an event, the first time, so that the step in hand is saved."""
     asked = threading.Event()
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
+    previous = {number: signal.getsignal(number) for number in numbers}
+
+    def ask_to_stop(*_: object) -> None:
+        asked.set()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    for number in numbers:
+        signal.signal(number, ask_to_stop)
     try:
         yield asked
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        ask_to_stop()
 
 
 class Loop:

@@ -6,6 +6,7 @@ from .activation import cross_entropy, dropout, gelu_backward
 from .attention import attention, attention_backward, rotate
 from .convolution import convolve, convolve_backward
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
+from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
@@ -26,6 +27,7 @@ __all__ = [
     "gelu_backward",
     "int8_linear",
     "int8_linear_backward",
+    "int16_attention",
     "linear",
     "linear_backward",
     "matmul",

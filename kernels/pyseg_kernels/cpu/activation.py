@@ -26,7 +26,7 @@ from .vector import (
 
 LOG2_E = math.log2(math.e)
 _EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)  # 2^f on ±1/2, to 1e-7
-_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
+EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
 _GELU_FIT = tuple(-LOG2_E * coefficient for coefficient in GELU_FIT)
 
@@ -42,10 +42,19 @@ def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 
 
 @inline
+def exact_polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """With no fma, so that it rounds exactly as NumPy does."""
+    y = coefficients[-1] * x + coefficients[-2]
+    for power in range(len(coefficients) - 3, -1, -1):
+        y = y * x + coefficients[power]
+    return y
+
+
+@inline
 def _exp2(x: Vector) -> Vector:
     """2^x = 2^n 2^f, where n is the nearest whole number. For |x| < 126."""
-    rounded = x + _ROUNDER
-    return shift_to_exponent(rounded) * _polynomial(x - (rounded - _ROUNDER), _EXP2_FIT)
+    rounded = x + EXPONENT_ROUNDER
+    return shift_to_exponent(rounded) * _polynomial(x - (rounded - EXPONENT_ROUNDER), _EXP2_FIT)
 
 
 @inline
@@ -63,7 +72,7 @@ def gelu(x: Vector) -> Vector:
 @inline
 def coarse_gelu(x: Vector) -> Vector:
     inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
-    return x * fma(inside, _polynomial(inside * inside, COARSE_FIT), 0.5)
+    return x * (0.5 + inside * exact_polynomial(inside * inside, COARSE_FIT))
 
 
 @inline

@@ -6,11 +6,11 @@ from .. import Array
 from .access import load, load_tile, store
 from .activation import exp
 from .baton import drop_baton, take_baton
-from .jit import kernel, subroutine
+from .jit import inline, kernel, subroutine
 from .memory import empty
 from .product import multiply, pack_columns, pack_rows, panel_shape
 from .target import LANES, ROWS
-from .vector import fill, fma, keep, largest, maximum, swap_pairs, total
+from .vector import Tile, fill, fma, keep, largest, maximum, swap_pairs, total
 
 QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores stay in level 1
 
@@ -27,21 +27,27 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
                 for part in range(2):
                     for h in range(heads):
                         x = load(qkv, (first + t, part, h, j))
-                        store(qkv, (first + t, part, h, j), fma(x, cosine, swap_pairs(x) * sine))
+                        store(qkv, (first + t, part, h, j), x * cosine + swap_pairs(x) * sine)
         first += length
     take_baton()
 
 
+@inline
+def row_maxima(scores: Array, i: int, length: int) -> Tile:
+    """For the rows from i on. They run on from `length` to a whole vector, and that end is set to -inf."""
+    last = (length - 1) // LANES * LANES
+    tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
+    store(scores, (i, last), tops)
+    for j in range(0, last, LANES):
+        tops = maximum(load_tile(scores, (i, j)), tops)
+    return largest(tops)
+
+
 @subroutine
 def _softmax(scores: Array, length: int, scale: float) -> None:
-    """scores <- softmax(scale * scores), in rows that run on from `length` to a whole vector."""
-    last = (length - 1) // LANES * LANES
+    """scores <- softmax(scale * scores)"""
     for i in range(0, len(scores), ROWS):
-        tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
-        store(scores, (i, last), tops)
-        for j in range(0, last, LANES):
-            tops = maximum(load_tile(scores, (i, j)), tops)
-        top, sums = largest(tops), fill(0.0)
+        top, sums = row_maxima(scores, i, length), fill(0.0)
         for j in range(0, length, LANES):
             weights = exp(load_tile(scores, (i, j)) - top, scale)
             store(scores, (i, j), weights)
@@ -78,8 +84,8 @@ def _backward(
     scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
-        rows, padded = slice(first, first + length), -(-length // LANES) * LANES
-        p, ds = scores[0, :length, :padded], scores[1, :length, :padded]
+        rows, whole = slice(first, first + length), -(-length // LANES) * LANES
+        p, ds = scores[0, :length, :whole], scores[1, :length, :whole]
         for h in range(qkv.shape[2]):
             q, k, v, do = qkv[rows, 0, h], qkv[rows, 1, h], qkv[rows, 2, h], dy[rows, h]
             for left, right, out in ((q, k, p), (do, v, ds)):
@@ -99,21 +105,21 @@ def _backward(
         first += length
 
 
-def _padded(length: int) -> int:
+def padded(length: int) -> int:
     """Room for whole vectors, in an odd number of cache lines, so that a column spreads over the cache."""
     return (length + 31) // 32 * 32 + 16
 
 
 def attention(qkv: Array, lengths: Array) -> Array:
     longest, width = max(lengths.tolist()), qkv.shape[3]
-    y, e = empty((len(qkv), *qkv.shape[2:])), empty((QUERIES, _padded(longest)))
+    y, e = empty((len(qkv), *qkv.shape[2:])), empty((QUERIES, padded(longest)))
     _forward(qkv, lengths, empty(panel_shape(width, longest)), empty(panel_shape(longest, width)), e, y)
     return y
 
 
 def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
     longest, width = max(lengths.tolist()), qkv.shape[3]
-    dqkv, scores = empty(qkv.shape), empty((2, longest, _padded(longest)))
+    dqkv, scores = empty(qkv.shape), empty((2, longest, padded(longest)))
     wide, tall = empty(panel_shape(width, longest)), empty(panel_shape(longest, width))
     _backward(dy, qkv, lengths, wide, tall, scores, dqkv)
     return dqkv

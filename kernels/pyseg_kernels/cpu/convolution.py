@@ -19,7 +19,7 @@ def _convolve(x: Array, lengths: Array, taps: Array, direction: int, y: Array) -
             for j in range(0, x.shape[1], LANES):
                 sums = splat(0.0)
                 for source in range(max(first, i - reach), min(first + length, i + reach + 1)):
-                    sums = fma(load(taps, (reach + direction * (source - i), j)), load(x, (source, j)), sums)
+                    sums += load(taps, (reach + direction * (source - i), j)) * load(x, (source, j))
                 store(y, (i, j), sums)
         first += length
     take_baton()

@@ -1,6 +1,6 @@
 """The two Numba types that the kernels compute with, and helpers that emit LLVM for them.
 
-A vector is LANES values of 32 bits, and a tile is ROWS vectors. Both live in registers: LLVM
+A vector is LANES numbers, and a tile is ROWS vectors. Both live in registers: LLVM
 spreads them over whatever registers the processor has.
 """
 
@@ -57,9 +57,9 @@ def lanes_below(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", ir.VectorType(I32, LANES)(list(range(LANES))), count)
 
 
-def widest(kinds: Iterable[Any], dtype: Any = types.float32) -> Registers:
+def widest(kinds: Iterable[Any]) -> Registers:
     """A tile if any of these is one, and otherwise a vector."""
-    return Registers(dtype, max(getattr(kind, "rows", 1) for kind in kinds))
+    return max((kind for kind in kinds if isinstance(kind, Registers)), key=lambda kind: kind.rows)
 
 
 def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:

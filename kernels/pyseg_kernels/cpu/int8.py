@@ -6,8 +6,8 @@ from .. import Array
 from .access import load, load_tile, store, store_column
 from .activation import gelu_backward
 from .baton import drop_baton, take_baton
-from .dot import interleave_levels, round_levels, store_levels
 from .jit import kernel
+from .levels import interleave_quads, round_levels, store_quads
 from .linear import affine, pack_into
 from .memory import allocate, empty
 from .product import panel_shape
@@ -43,7 +43,7 @@ def _product(
         store_column(row_scale, i, top / 127)
         gain = 127 / top
         for j in range(0, width, LANES):
-            store_levels(quads, (i, j // 4), load_tile(x, (i, j)) * gain)
+            store_quads(quads, (i, j // 4), load_tile(x, (i, j)) * gain)
     affine(quads, panels, (row_scale, scale, start), bias, gelu, False, y, z)
     take_baton()
 
@@ -87,7 +87,7 @@ def _quantize_columns(
                 x1 = round_levels(load(b, (g, k + 1, j)) * gain) if k + 1 < depth else zero
                 x2 = round_levels(load(b, (g, k + 2, j)) * gain) if k + 2 < depth else zero
                 x3 = round_levels(load(b, (g, k + 3, j)) * gain) if k + 3 < depth else zero
-                store(panels, ((first + j) // LANES, quad, 0), interleave_levels(x0, x1, x2, x3, offset))
+                store(panels, ((first + j) // LANES, quad, 0), interleave_quads(x0, x1, x2, x3, offset))
                 store(level_sums, j, load(level_sums, j) + (x0 + x1) + (x2 + x3))
         for j in range(width):
             start[first + j] = -BYTE_OFFSET * np.int32(level_sums[j])

@@ -6,21 +6,21 @@ from .baton import drop_baton, take_baton
 from .jit import inline, kernel
 from .memory import empty
 from .target import LANES, ROWS
-from .vector import Tile, fill, fma, keep, sqrt, sum_rows, total
+from .vector import Tile, fill, fma, keep, narrow, sqrt, sum_rows, total, widen
 
 
 @inline
 def _moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
     """The means of the rows from i on, and the reciprocals of their deviations."""
     width = s.shape[1]
-    sums = squares = fill(0.0)
+    sums = widen(fill(0.0))
     for j in range(0, width, LANES):
-        sums += load_tile(s, (i, j))
-    mean = total(sums) / width
+        sums += widen(load_tile(s, (i, j)))
+    mean, squares = narrow(total(sums)) / width, widen(fill(0.0))
     for j in range(0, width, LANES):
         centred = keep(load_tile(s, (i, j)) - mean, width - j, 0.0)
-        squares = fma(centred, centred, squares)
-    return mean, 1 / sqrt(total(squares) / width + eps)
+        squares += widen(centred * centred)
+    return mean, 1 / sqrt(narrow(total(squares)) / width + eps)
 
 
 @kernel
@@ -35,7 +35,7 @@ def _forward(
                 store(s, (i, j), load_tile(x, (i, j)) + load_tile(delta, (i, j)))
         mean, rstd = _moments(s, i, eps)
         for j in range(0, width, LANES):
-            store(y, (i, j), fma((load_tile(s, (i, j)) - mean) * rstd, load(gain, j), load(bias, j)))
+            store(y, (i, j), (load_tile(s, (i, j)) - mean) * rstd * load(gain, j) + load(bias, j))
     take_baton()
 
 

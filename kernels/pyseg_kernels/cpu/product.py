@@ -7,10 +7,10 @@ consecutive, b is first packed into panels [N / LANES, K, LANES].
 
 from .. import Array
 from .access import load, load_tile, store, transpose_8x8
-from .dot import accumulate
+from .dot import accumulate, as_floats, zeros_for
 from .jit import inline, subroutine
 from .target import LANES, ROWS
-from .vector import Tile, Vector, fill, splat
+from .vector import Tile, Vector, fill
 
 
 def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
@@ -33,7 +33,7 @@ def pack_columns(b_transposed: Array, panels: Array) -> None:
     width, depth = b_transposed.shape
     if width % LANES:
         for k in range(depth):
-            store(panels, (width // LANES, k, 0), splat(0.0))
+            store(panels, (width // LANES, k, 0), zeros_for(panels))
     in_blocks = width - width % 8 if depth >= 8 else 0
     for j in range(0, in_blocks, 8):
         for first in range(0, depth, 8):
@@ -59,5 +59,5 @@ def multiply(a: Array, panels: Array, out: Array, add: bool) -> None:
     rows, width = out.shape
     for j in range(0, width, LANES):
         for i in range(0, rows, ROWS):
-            sums = tile(a, i, panels, j // LANES, splat(0.0))
+            sums = as_floats(tile(a, i, panels, j // LANES, zeros_for(a)))
             store(out, (i, j), sums + load_tile(out, (i, j)) if add else sums)

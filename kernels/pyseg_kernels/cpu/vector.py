@@ -40,7 +40,7 @@ ROUNDER = 1.5 * 2**23
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
     @type_callable(symbol)
     def infer(typing: Any) -> Any:
-        return lambda a, b: widest((a, b)) if {a, b} & {VECTOR, TILE} else None
+        return lambda a, b: widest((a, b)) if isinstance(a, Registers) or isinstance(b, Registers) else None
 
     for pair in ((Registers, Registers), (Registers, types.Number), (types.Number, Registers)):
         lower_builtin(symbol, *pair)(row_by_row(instruction))
@@ -101,6 +101,20 @@ def absolute(typing: Any, x: Any) -> Emitter:
 @intrinsic
 def sqrt(typing: Any, x: Any) -> Emitter:
     return _lanewise(_llvm("sqrt"), x)
+
+
+@intrinsic
+def widen(typing: Any, x: Any) -> Emitter:
+    """To doubles, which can be added to other doubles."""
+    doubles = ir.VectorType(ir.DoubleType(), LANES)
+    return Registers(types.float64, x.rows)(x), row_by_row(lambda builder, x: builder.fpext(x, doubles))
+
+
+@intrinsic
+def narrow(typing: Any, x: Any) -> Emitter:
+    """Back to floats."""
+    floats = ir.VectorType(ir.FloatType(), LANES)
+    return Registers(types.float32, x.rows)(x), row_by_row(lambda builder, x: builder.fptrunc(x, floats))
 
 
 @intrinsic

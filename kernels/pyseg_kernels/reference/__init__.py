@@ -5,6 +5,7 @@ from .attention import attention, attention_backward, rotate
 from .blas import parallel_map
 from .convolution import convolve, convolve_backward
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
+from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
@@ -25,6 +26,7 @@ __all__ = [
     "gelu_backward",
     "int8_linear",
     "int8_linear_backward",
+    "int16_attention",
     "linear",
     "linear_backward",
     "matmul",

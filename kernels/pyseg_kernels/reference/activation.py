@@ -32,14 +32,18 @@ COARSE_FIT = (
 COARSE_RANGE = 4.0
 
 
+def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
+    """c0 + c1 x + c2 x² + ..., by Horner's rule."""
+    y = np.full_like(x, coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        y *= x
+        y += coefficient
+    return y
+
+
 def _odd_series(x: Array, coefficients: tuple[float, ...], limit: float) -> Array:
     x = np.clip(x, -limit, limit)
-    square = x * x
-    series = np.full_like(x, coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        series *= square
-        series += coefficient
-    return x * series
+    return x * polynomial(x * x, coefficients)
 
 
 def _normal_cdf(x: Array) -> Array:

@@ -12,10 +12,10 @@ from . import activation
 Quantized = tuple[Array, Array]  # levels, scales
 
 
-def quantize(x: Array, axis: int) -> Quantized:
-    """x ≈ levels * scale, with whole levels in [-127, 127] and one scale for each vector along `axis`."""
+def quantize(x: Array, axis: int | tuple[int, ...], most: int = 127) -> Quantized:
+    """x ≈ levels * scale, with whole levels within ±most, and one scale for each slice along `axis`."""
     top = np.maximum(np.abs(x).max(axis, keepdims=True), 1e-30)
-    return np.rint(x * (127 / top)), top / 127
+    return np.rint(x * (most / top)), top / most
 
 
 def pack_int8(weight: Array) -> Quantized:

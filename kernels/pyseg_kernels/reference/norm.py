@@ -5,9 +5,14 @@ import numpy as np
 from .. import Array
 
 
+def _mean(x: Array) -> Array:
+    """Summed in doubles, so that the order of the sum, which differs between back ends, does not show."""
+    return x.sum(-1, np.float64, keepdims=True).astype(x.dtype) / x.shape[-1]
+
+
 def _standardize(s: Array, eps: float) -> tuple[Array, Array]:
-    centred = s - s.mean(-1, keepdims=True)
-    rstd = 1 / np.sqrt((centred * centred).mean(-1, keepdims=True) + eps)
+    centred = s - _mean(s)
+    rstd = 1 / np.sqrt(_mean(centred * centred) + eps)
     return centred * rstd, rstd
 
 
