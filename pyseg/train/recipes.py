@@ -14,6 +14,7 @@ class Settings:
     table_rate: float  # of Adagrad, for the embeddings
     muon: bool  # for the blocks' matrices, in place of AdamW
     int8: bool = False  # the encoder's products in 8 bits, forward and backward
+    head_gain: float = 1.0  # multiplies the rate of the output layer
     weight_decay: float = 0.02
     side_weight: float = 0.2  # of each side loss
     warmup: int = 50  # steps
@@ -71,6 +72,8 @@ RECIPES = {
 
 def fine_tuning(architecture: Architecture) -> Settings:
     """Gentle settings for a model that has been trained already."""
-    if architecture.post_norm:  # a published BERT: small embeddings, and a body that is easily upset
-        return Settings(characters=2048, rate=5e-5, table_rate=0.001, muon=False, side_weight=0.0, warmup=20)
+    if architecture.post_norm:  # a published BERT: a body that is easily upset, often under a new head
+        return Settings(
+            characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
+        )
     return Settings(characters=4096, rate=3e-4, table_rate=0.03, muon=True, side_weight=0.0, warmup=10)

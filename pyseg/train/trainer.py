@@ -85,6 +85,8 @@ class Trainer:
             grad += copy.grad
             copy.grad.fill(0)
         rate, decay = schedule * settings.rate, settings.weight_decay if name.endswith(".weight") else 0.0
+        if name.startswith("tagger.head."):
+            rate *= settings.head_gain
         if "square" in moments:
             self.ops.adamw(value, grad, moments["mean"], moments["square"], step + 1, rate, decay)
         else:
