@@ -7,6 +7,7 @@ import numpy as np
 
 from pyseg_kernels import Array
 
+from .errors import PysegError
 from .segmenter import Segmenter
 from .text.characters import MARKS
 from .text.gaps import Gaps
@@ -27,6 +28,8 @@ def confusion(segmenter: Segmenter, texts: Iterable[str]) -> Array:
     for text in texts:
         gold = Gaps(text)
         predicted = Gaps(segmenter.punctuate(gold.without_marks()))
+        if len(predicted.codes) != len(gold.codes):
+            raise PysegError("a mark in the gold text cuts a description such as ⿰木目 short; complete it")
         counts += np.bincount(gold.labels * len(MARKS) + predicted.labels, minlength=len(counts))
     return counts.reshape(len(MARKS), len(MARKS))
 

@@ -71,6 +71,8 @@ class Segmenter:
         ids = self._checked(np.asarray(ids))
         count, length = ids.shape
         logits = np.empty((count, length, len(self.model.labels)), np.float32)
+        if not ids.size:
+            return logits
         ops, tagger = self._prepare(ids.size)
         lengths = np.full(count, length)
 

@@ -65,5 +65,6 @@ class Gaps:
         return [self.text[start:stop] for start, stop in pairwise(edges)]
 
     def without_marks(self) -> str:
-        """The text with all its marks taken out."""
-        return from_codes(self._all_codes[self._kinds[:-1] >= len(MARKS)])
+        """The text with its marks taken out, except those that belong to a Latin word, number or URL."""
+        kinds = self._kinds
+        return from_codes(self._all_codes[((kinds >= len(MARKS)) | (np.roll(kinds, 1) == WORD))[:-1]])
