@@ -1,0 +1,64 @@
+"""Text in, text out, with the shipped model: through Python, and as a command with its start-up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import pyseg
+from pyseg_kernels.threads import thread_count
+
+from .timing import Bench, Row
+
+
+def _text(size: int) -> str:
+    """Random characters, as unevenly common as real ones, in paragraphs of 100 on average."""
+    rng = np.random.default_rng(0)
+    characters = np.array([forms[0] for forms in pyseg.load().model.vocabulary.forms if forms])
+    text = characters[(len(characters) ** rng.random(size)).astype(int) - 1]
+    text[rng.random(size) < 0.01] = "\n"
+    return "".join(text)
+
+
+def _python(*args: str, cold: bool = False) -> bytes:
+    """`cold` gives it an empty kernel cache, as after an install."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {})
+        return subprocess.run(
+            [sys.executable, *args], env=environment, capture_output=True, check=True
+        ).stdout
+
+
+def _check(case: str, text: str, run: Callable[[], str | bytes]) -> None:
+    result = run()
+    result = result.decode() if isinstance(result, bytes) else result
+    if result == text or result.translate(dict.fromkeys(map(ord, "，。？！、：；"))) != text:
+        raise AssertionError(f"{case} did not give the text back with marks")
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    ours, numpy = pyseg.load(backend="numba"), pyseg.load(backend="numpy")
+    for size in (20, 200, 5000) if bench.quick else (20, 200, 2000, 50_000):
+        if bench.wants(case := f"python {size} characters"):
+            text = _text(size)
+            for model in (ours, numpy):
+                _check(case, text, partial(model.punctuate, text))
+            yield from bench.race(
+                case, partial(ours.punctuate, text), {"numpy": partial(numpy.punctuate, text)}
+            )
+
+    commands = [(200, True), (20_000, False)] + ([] if bench.quick else [(20_000, True), (400_000, False)])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "book.txt")
+        for size, cold in commands:
+            if bench.wants(case := f"command {size} characters{', first run' if cold else ''}"):
+                path.write_bytes((text := _text(size)).encode())
+                arguments = ("-m", "pyseg", "punctuate", str(path), "--threads", str(thread_count()))
+                command = partial(_python, *arguments, cold=cold)
+                _check(case, text, command)
+                yield from bench.race(case, command, {"import-numba": partial(_python, "-c", "import numba")})

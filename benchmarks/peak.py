@@ -1,0 +1,42 @@
+"""The machine's peak: the register tile alone, on data in the level 1 cache, on every thread."""
+
+import sys
+import time
+from functools import cache
+
+import numpy as np
+
+from pyseg_kernels import Array
+from pyseg_kernels.cpu.access import store
+from pyseg_kernels.cpu.dot import zeros_for
+from pyseg_kernels.cpu.jit import kernel
+from pyseg_kernels.cpu.memory import allocate
+from pyseg_kernels.cpu.product import tile
+from pyseg_kernels.cpu.target import BYTE_DOT, LANES, ROWS
+from pyseg_kernels.threads import parallel_map, thread_count
+
+DEPTH, REPEATS = 192, 20_000
+
+
+@kernel
+def _spin(a: Array, panels: Array, out: Array) -> None:
+    for _ in range(REPEATS):
+        store(out, (0, 0), tile(a, 0, panels, 0, zeros_for(a)))
+
+
+@cache
+def peak(precision: str) -> float:
+    """Operations a second, counting a multiply-add as two."""
+    dtype, products = (np.int32, 4) if precision == "int8" else (np.float32, 1)
+    a, panels = np.ones((ROWS, DEPTH), dtype), allocate((1, DEPTH, LANES), dtype)
+    panels[:] = 1
+    times = []
+    for _ in range(15):
+        started = time.perf_counter()
+        parallel_map(lambda _: _spin(a, panels, allocate((ROWS, LANES), dtype)), range(thread_count()))
+        times.append(time.perf_counter() - started)
+    rate = 2 * products * ROWS * DEPTH * LANES * REPEATS * thread_count() / min(times)
+    print(
+        f"peak in {precision}: {rate / 1e9:.0f} GOP/s ({thread_count()} threads, {BYTE_DOT})", file=sys.stderr
+    )
+    return rate

@@ -1,0 +1,113 @@
+"""Check, interleave, take medians."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from .peak import peak
+
+# By name. "peer/setting" is one way to run a peer, and only a peer's fastest setting is reported.
+Contenders = dict[str, Callable[[], Any]]
+
+HEADER = "| case | pyseg, ms | of peak | peer | peer, ms | ratio |\n|---|--:|--:|---|--:|--:|"
+
+
+@dataclass
+class Row:
+    case: str
+    peer: str
+    setting: str
+    seconds: float
+    peer_seconds: float
+    ratio: float  # the peer's time over ours
+    share_of_peak: float | None
+
+    def __str__(self) -> str:
+        share = "" if self.share_of_peak is None else f"{self.share_of_peak:.0%}"
+        peer = f"{self.peer} ({self.setting})" if self.setting else self.peer
+        ours, theirs = (
+            np.format_float_positional(1e3 * s, 3, fractional=False, trim="-")
+            for s in (self.seconds, self.peer_seconds)
+        )
+        return f"| {self.case} | {ours} | {share} | {peer} | {theirs} | {self.ratio:.2f} |"
+
+
+@cache
+def installed(*packages: str) -> bool:
+    missing = [package for package in packages if find_spec(package) is None]
+    if missing:
+        print(
+            f"leaving out the peers that need {', '.join(missing)}: pip install '.[peers]'", file=sys.stderr
+        )
+    return not missing
+
+
+def check(name: str, actual: Any, expected: Any, tolerance: float) -> None:
+    """Nothing is timed unless its result is right, to within this share of the result's norm."""
+    error = np.linalg.norm(np.ravel(np.asarray(actual)) - np.ravel(expected)) / np.linalg.norm(expected)
+    if not error <= tolerance:
+        raise AssertionError(f"{name} is off by {error:.2g}, and {tolerance} is allowed")
+
+
+def _settle() -> None:
+    """Wait for the last contender's threads to stop spinning."""
+    for _ in range(100):
+        busy = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - busy < 0.002:
+            return
+
+
+def _turn(function: Callable[[], Any], seconds: float) -> float:
+    """The median time of as many calls as fit in `seconds`."""
+    _settle()
+    times: list[float] = []
+    while sum(times) < seconds:
+        started = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - started)
+    return median(times)
+
+
+@dataclass
+class Bench:
+    quick: bool
+    only: str
+
+    def wants(self, case: str) -> bool:
+        return self.only in case
+
+    def race(
+        self,
+        case: str,
+        ours: Callable[[], Any],
+        peers: Contenders,
+        operations: float = 0,
+        precision: str = "fp32",
+    ) -> Iterator[Row]:
+        """The contenders take turns, round after round. Each has been called once before, to check it."""
+        everyone = {"": ours} | peers
+        turns: dict[str, list[float]] = {name: [] for name in everyone}
+        for _ in range(3 if self.quick else 7):
+            for name, function in everyone.items():
+                turns[name].append(_turn(function, 0.03 if self.quick else 0.06))
+        seconds = {name: median(times) for name, times in turns.items()}
+        share = operations / seconds[""] / peak(precision) if operations else None
+        for peer in dict.fromkeys(name.partition("/")[0] for name in peers):
+            best = min((name for name in peers if name.partition("/")[0] == peer), key=seconds.__getitem__)
+            yield Row(
+                case,
+                peer,
+                best.partition("/")[2],
+                seconds[""],
+                seconds[best],
+                seconds[best] / seconds[""],
+                share,
+            )

@@ -1,0 +1,195 @@
+"""pyseg's models and optimisers in PyTorch, on its fused attention and fused AdamW."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.mkldnn import MkldnnLinear
+
+from pyseg.models.model import Model
+from pyseg.models.transformer import bigram_buckets
+from pyseg.nn.attention import rotary_tables
+from pyseg.train.batches import Batch
+from pyseg.train.objective import DISTANCES, side_targets
+from pyseg.train.recipes import Settings
+from pyseg_kernels import Array
+from pyseg_kernels.reference import optimizers
+from pyseg_kernels.threads import thread_count
+
+torch.set_num_threads(thread_count())
+warnings.filterwarnings("ignore", module="torch")
+
+
+class TorchTagger(nn.Module):
+    """Takes ids [B, T], and gives the encoder's output and the logits."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.a = a = model.architecture
+        weights = {name: torch.tensor(value) for name, value in model.weights.items()}
+        self.parts: dict[str, Any] = {}
+        for name, value in weights.items():
+            path, _, kind = name.rpartition(".")
+            if kind == "table":
+                part = nn.Embedding.from_pretrained(value, freeze=False, sparse=True)
+            elif (
+                kind == "taps"
+            ):  # as a channels-last image, which needs no transposing and is faster than Conv1d
+                part = nn.Conv2d(
+                    a.width,
+                    a.width,
+                    (1, len(value)),
+                    padding=(0, len(value) // 2),
+                    groups=a.width,
+                    bias=False,
+                )
+                part.weight.data = value.T[:, None, None].contiguous()
+            elif kind in ("weight", "gain"):
+                part = (
+                    nn.Linear(*value.shape, device="meta")
+                    if kind == "weight"
+                    else nn.LayerNorm(a.width, a.eps)
+                )
+                part.weight, part.bias = (
+                    nn.Parameter(value.t().contiguous()),
+                    nn.Parameter(weights[f"{path}.bias"]),
+                )
+            else:
+                continue
+            self.parts[path.removeprefix("encoder.")] = part
+        self.registered = nn.ModuleList(self.parts.values())
+        cos, sin = (torch.tensor(table[:, 1::2]) for table in rotary_tables(a.max_length, a.width // a.heads))
+        self.turns = torch.complex(cos, sin)[:, None, None]
+
+    def inputs(self, ids: Array) -> tuple[Tensor, Tensor | None]:
+        if not self.a.bigram_buckets:
+            return torch.from_numpy(ids), None
+        pairs = bigram_buckets(
+            ids.ravel(), torch.full(ids.shape[:1], ids.shape[1]).numpy(), self.a.bigram_buckets
+        )
+        return torch.from_numpy(ids), torch.from_numpy(pairs).view(*ids.shape, 2)
+
+    def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
+        x = self.parts["embeddings.characters"](ids)
+        if not self.a.rotary:
+            x = x + self.parts["embeddings.positions"](torch.arange(ids.shape[1]))
+        if pairs is not None:
+            x = x + self.parts["embeddings.bigrams.projection"](
+                self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
+            )
+        return x
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        a, parts = self.a, self.parts
+        h = functional.dropout(parts["embeddings.norm"](x), a.dropout, self.training)
+        for i in range(a.layers):
+            for name, f in (("attention", self._attention), ("feed_forward", self._feed_forward)):
+                x = (h if a.post_norm else x) + functional.dropout(
+                    f(f"blocks.{i}.{name}", h), a.dropout, self.training
+                )
+                h = parts[f"blocks.{i}.{name}_norm"](x)
+        return h, parts["head"](h)
+
+    def _attention(self, path: str, h: Tensor) -> Tensor:
+        qkv = self.parts[f"{path}.qkv"](h).unflatten(2, (3, self.a.heads, -1))
+        if self.a.rotary:
+            qk, v = qkv.split([2, 1], dim=2)
+            turned = torch.view_as_complex(qk.float().unflatten(4, (-1, 2))) * self.turns[: h.shape[1]]
+            parts = (*torch.view_as_real(turned).flatten(4).to(v.dtype).unbind(2), v.squeeze(2))
+        else:
+            parts = qkv.unbind(2)
+        mixed = functional.scaled_dot_product_attention(*(part.transpose(1, 2) for part in parts))
+        return self.parts[f"{path}.out"](mixed.transpose(1, 2).flatten(2))
+
+    def _feed_forward(self, path: str, h: Tensor) -> Tensor:
+        if self.a.convolution:
+            h = (
+                self.parts[f"{path}.convolution"](h[:, None].permute(0, 3, 1, 2))
+                .permute(0, 2, 3, 1)
+                .squeeze(1)
+            )
+        return self.parts[f"{path}.down"](functional.gelu(self.parts[f"{path}.up"](h)))
+
+
+def predictor(model: Model, onednn: bool) -> Callable[[Array], Array]:
+    """ids -> logits in fp32. `onednn` packs the weights once, which beats MKL on some processors."""
+    tagger = TorchTagger(model).eval()
+    if onednn:
+        tagger.parts |= {
+            n: MkldnnLinear(p, torch.float32) for n, p in tagger.parts.items() if isinstance(p, nn.Linear)
+        }
+
+    @torch.inference_mode()
+    def predict(ids: Array) -> Array:
+        return tagger(tagger.embed(*tagger.inputs(ids)))[1].numpy()
+
+    return predict
+
+
+def has_bf16() -> bool:
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+class TorchTrainer:
+    """pyseg's `Trainer`, for batches of equal lengths."""
+
+    def __init__(self, model: Model, settings: Settings, bf16: bool = False, compiled: bool = False) -> None:
+        self.tagger, self.settings, self.bf16 = TorchTagger(model), settings, bf16
+        self.body = torch.compile(self.tagger) if compiled else self.tagger
+        self.side_heads = [
+            nn.Linear(model.architecture.width, DISTANCES) for _ in range(2 * (settings.side_weight > 0))
+        ]
+        parts = self.tagger.parts
+        self.tables = {
+            p.weight: torch.zeros(len(p.weight)) for p in parts.values() if isinstance(p, nn.Embedding)
+        }
+        matrices = {name: part.weight for name, part in parts.items() if isinstance(part, nn.Linear)}
+        muon = [matrices.pop(name) for name in list(matrices) if settings.muon and name.startswith("blocks.")]
+        others = set(self.tagger.parameters()) - {*self.tables, *muon, *matrices.values()}
+        groups = [
+            {"params": list(matrices.values()), "weight_decay": settings.weight_decay},
+            {
+                "params": [*others, *(p for head in self.side_heads for p in head.parameters())],
+                "weight_decay": 0,
+            },
+        ]
+        self.optimizers = [
+            torch.optim.AdamW(groups, settings.rate, (optimizers.BETA1, optimizers.BETA2), fused=True)
+        ]
+        if muon:
+            self.optimizers.append(
+                torch.optim.Muon(muon, settings.rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw")
+            )
+
+    def step(self, batch: Batch) -> float:
+        def loss_of(logits: Tensor, targets: Array) -> Tensor:
+            summed = functional.cross_entropy(
+                logits.flatten(0, 1), torch.from_numpy(targets), ignore_index=-1, reduction="sum"
+            )
+            return summed / int((batch.labels >= 0).sum())
+
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
+            h, logits = self.body(
+                self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
+            )
+            loss = total = loss_of(logits, batch.labels)
+            for head, targets in zip(self.side_heads, side_targets(batch.labels), strict=False):
+                total = total + self.settings.side_weight * loss_of(head(h), targets)
+        total.backward()
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        for table, square in self.tables.items():
+            grad, table.grad = table.grad.coalesce(), None
+            rows, values = grad.indices()[0], grad.values()
+            square.index_add_(0, rows, values.square().mean(1))
+            table.data.index_add_(
+                0,
+                rows,
+                values / (square[rows, None].sqrt() + optimizers.EPS),
+                alpha=-self.settings.table_rate,
+            )
+        return float(loss.detach())

@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pyseg.models.model import Model
+from pyseg.models.storage import save_model
+from pyseg.text.characters import to_codes
+from pyseg.text.vocabulary import Vocabulary
+from pyseg.train.command import SAMPLE
+from pyseg.train.recipes import RECIPES
+from pyseg_kernels import reference
+
+PASSAGE = "子曰學而時習之不亦說乎有朋自遠方來不亦樂乎人不知而不慍不亦君子乎"
+
+
+def python(*args, stdin=b"", **environment):
+    """Run Python in a process of its own."""
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(
+        command, input=stdin, capture_output=True, env=os.environ | environment, timeout=300
+    )
+
+
+def refusal(capsys):
+    """The one line with which a command failed, having written no result."""
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert len(err.splitlines()) == 1, err
+    return err
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def erratic_model():
+    """Random weights, which put marks wherever they are allowed to."""
+    counts = np.bincount(to_codes(SAMPLE.read_text(encoding="utf-8")), minlength=0x110000)
+    model = Model(RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), window=24)
+    tagger = model.tagger(reference)
+    tagger.initialize(np.random.default_rng(0))
+    tagger.head.weight.value *= 30
+    return replace(model, weights=tagger.weights())
+
+
+@pytest.fixture
+def model_folder(erratic_model, tmp_path):
+    save_model(erratic_model, tmp_path / "model")
+    return tmp_path / "model"

@@ -1,0 +1,48 @@
+"""The benchmarks run, and their peers compute what pyseg does. No test looks at a time."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import python
+
+from benchmarks.models import random_model
+from benchmarks.timing import check
+from pyseg.train.batches import Batch
+from pyseg.train.recipes import RECIPES
+from pyseg.train.trainer import Trainer
+from pyseg_kernels import cpu
+
+
+@pytest.mark.parametrize(
+    ("suite", "case"),
+    [("kernels", "509"), ("inference", "4x64"), ("end-to-end", "200 characters")],
+)
+def test_a_suite_prints_its_rows(suite, case, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[1])
+    result = python("-m", "benchmarks", suite, "--quick", "--json", "--only", case)
+    assert result.returncode == 0, result.stderr.decode()
+    rows = json.loads(result.stdout)
+    assert "numpy" in {row["peer"] for row in rows}
+    assert all(case in row["case"] and row["ratio"] == row["peer_seconds"] / row["seconds"] for row in rows)
+
+
+@pytest.mark.parametrize("result", [[1, 2.1], [1, np.nan]])
+def test_a_wrong_result_is_not_timed(result):
+    with pytest.raises(AssertionError, match="off by"):
+        check("peer", result, [1, 2], 0.01)
+
+
+@pytest.mark.parametrize("name", ["toy", "bert"])
+def test_pytorch_trains_along_the_same_curve(name, rng):
+    pytest.importorskip("torch")
+    from benchmarks.torch_peer import TorchTrainer
+
+    model = random_model(replace(RECIPES[name].architecture, dropout=0.0))
+    settings = replace(RECIPES[name].settings, int8=False, side_weight=0.0)
+    batch = Batch(rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 8, size=4 * 37))
+    ours, theirs = Trainer(cpu, model, settings, seed=0), TorchTrainer(model, settings)
+    for step in range(6):
+        assert ours.step(batch, step, 1.0) == pytest.approx(theirs.step(batch), rel=0.01)

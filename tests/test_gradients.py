@@ -1,0 +1,165 @@
+"""Every backward pass against float64 finite differences, under a random upstream gradient."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pyseg import nn
+from pyseg.models.model import Model
+from pyseg.models.transformer import Architecture, Tagger
+from pyseg.text.vocabulary import Vocabulary
+from pyseg.train.batches import Batch
+from pyseg.train.objective import Objective
+from pyseg_kernels import reference as ops
+from pyseg_kernels.reference.activation import coarse_gelu
+
+LENGTHS = np.array([3, 1, 5])
+ROWS, WIDTH = 9, 8
+BERT = Architecture(layers=2, width=WIDTH, heads=2, hidden=11, max_length=5, dropout=0.2)
+DEFAULT = replace(BERT, post_norm=False, rotary=True, convolution=5, bigram_buckets=13, bigram_width=3)
+
+
+def assert_gradient(loss, x, gradient, name="x"):
+    expected = np.zeros_like(x)
+    for index in np.ndindex(x.shape):
+        centre = x[index]
+        x[index] = centre + 1e-6
+        above = loss()
+        x[index] = centre - 1e-6
+        expected[index] = (above - loss()) / 2e-6
+        x[index] = centre
+    np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=2e-5, equal_nan=False, err_msg=name)
+
+
+def randomize(layer, rng):
+    for parameter in layer.parameters().values():
+        parameter.value = 0.5 * rng.standard_normal(parameter.value.shape)
+        parameter.grad = np.zeros_like(parameter.value)
+
+
+def assert_parameter_gradients(layer, loss):
+    for parameter in layer.parameters().values():
+        for ids, rows in getattr(parameter, "row_grads", ()):
+            np.add.at(parameter.grad, ids, rows)
+    gradients = {name: parameter.grad.copy() for name, parameter in layer.parameters().items()}
+    for name, value in layer.weights().items():
+        assert_gradient(loss, value, gradients[name], name)
+
+
+def check(layer, call, inputs=1):
+    """call(*xs) returns the layer's outputs, then its backward pass."""
+    rng = np.random.default_rng(0)
+    randomize(layer, rng)
+    xs = [rng.standard_normal((ROWS, WIDTH)) for _ in range(inputs)]
+    *ys, backward = call(*xs)
+    dys = [rng.standard_normal(y.shape) for y in ys]
+    dxs = backward(*dys)
+
+    def loss():
+        return sum((y * dy).sum() for y, dy in zip(call(*xs)[:-1], dys, strict=True))
+
+    assert_parameter_gradients(layer, loss)
+    for i, x in enumerate(xs):
+        dx = dxs[i] if isinstance(dxs, tuple) else dxs
+        assert_gradient(loss, x, np.zeros_like(x) if dx is None else dx)
+
+
+def same_dropout():
+    return np.random.default_rng(1)
+
+
+@pytest.mark.parametrize("gelu", [False, True])
+def test_linear(gelu):
+    layer = nn.Linear(ops, WIDTH, 5, gelu)
+    check(layer, layer)
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_layer_norm(inputs):
+    layer = nn.LayerNorm(ops, WIDTH, 1e-5)
+    check(layer, layer, inputs)
+
+
+def test_embedding():
+    layer = nn.Embedding(ops, 4, WIDTH)
+    check(layer, lambda: layer(np.array([2, 0, 2, 3])), inputs=0)
+
+
+def test_dropout():
+    layer = nn.Dropout(ops, 0.4)
+    check(layer, lambda x: layer(x, same_dropout()))
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.Convolution(ops, WIDTH, 5),
+        nn.SelfAttention(ops, WIDTH, 2),
+        nn.SelfAttention(ops, WIDTH, 2, rotary_length=5),
+        nn.FeedForward(ops, WIDTH, 7, convolution=3),
+    ],
+)
+def test_layers_over_sequences(layer):
+    check(layer, lambda x: layer(x, LENGTHS))
+
+
+@pytest.mark.parametrize("post_norm", [False, True])
+def test_block(post_norm):
+    block = nn.Block(
+        ops, nn.SelfAttention(ops, WIDTH, 2), nn.FeedForward(ops, WIDTH, 7), WIDTH, post_norm, 0.2, 1e-5
+    )
+    check(block, lambda x, h: block(x, h, LENGTHS, same_dropout()), inputs=2)
+
+
+@pytest.mark.parametrize("architecture", [BERT, DEFAULT])
+def test_tagger(architecture, rng):
+    tagger, ids = Tagger(ops, architecture, 6, 4), rng.integers(6, size=ROWS)
+    check(tagger, lambda: tagger(ids, LENGTHS, same_dropout()), inputs=0)
+
+
+def test_cross_entropy(rng):
+    logits, targets = rng.standard_normal((4, 5)), np.array([4, -1, 0, 2])
+    assert_gradient(
+        lambda: ops.cross_entropy(logits, targets, 0.3)[0], logits, ops.cross_entropy(logits, targets, 0.3)[1]
+    )
+
+
+def test_objective_with_its_side_losses(rng, monkeypatch):
+    objective = Objective(ops, Model(replace(DEFAULT, layers=1), Vocabulary([""] * 6)), side_weight=0.5)
+    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, np.array([-1, 2, -1, -1, -1, 1, 0, 5, -1]))
+    terms, cross_entropy = [], ops.cross_entropy
+    monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
+
+    def loss():
+        objective(batch, 0.25, same_dropout())
+        return sum(term for term, _ in terms[-3:])
+
+    randomize(objective, rng)
+    loss()
+    assert_parameter_gradients(objective, loss)
+
+
+def test_gelu_is_the_exact_one():
+    x = np.linspace(-12, 12, 4001)
+    exact = [value * (1 + math.erf(value / math.sqrt(2))) / 2 for value in x]
+    np.testing.assert_allclose(ops.gelu(x), exact, rtol=0, atol=1e-7)
+    np.testing.assert_allclose(coarse_gelu(x), exact, rtol=0, atol=2e-4)
+
+
+def test_dropout_keeps_the_mean_and_drops_its_share():
+    y = ops.dropout(np.ones(100_000), 0.25, seed=3)
+    assert (y == 0).mean() == pytest.approx(0.25, abs=0.01)
+    assert y.mean() == pytest.approx(1, abs=0.01)
+
+
+def test_int8_gradients_are_close_to_exact_ones(rng):
+    """Rounding has no slope to take differences of, so these are held against the gradients checked above."""
+    x, weight, z, dy = (rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20), (50, 20)))
+    results = []
+    for backward in (ops.linear_backward, ops.int8_linear_backward):
+        dweight, dbias = np.zeros((30, 20)), np.zeros(20)
+        results.append((backward(dy, x, weight, z, dweight, dbias), dweight, dbias))
+    for exact, rounded in zip(*results, strict=True):
+        assert np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)

@@ -1,0 +1,173 @@
+"""Every Numba kernel against the reference: on primes, tile sizes ± 1, length 1 and ragged batches."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+
+from pyseg.nn.attention import rotary_tables
+from pyseg_kernels import cpu, reference
+from pyseg_kernels.cpu.memory import empty
+
+RNG = np.random.default_rng(0)
+SHAPES = [
+    (1, 1, 1),
+    (5, 7, 15),
+    (6, 16, 32),
+    (7, 33, 31),
+    (13, 31, 17),
+    (127, 64, 65),
+    (131, 257, 97),
+    (401, 521, 9),
+]
+WIDTHS = [1, 7, 16, 31, 32, 33, 101]
+BATCHES = [[1], [5, 6, 7], [31, 1, 32, 33], [2, 131]]
+
+
+def normal(*shape, std=1.0):
+    return std * RNG.standard_normal(shape, np.float32)
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    if isinstance(expected, tuple | list):
+        for pair in zip(actual, expected, strict=True):
+            assert_close(*pair, tolerance)
+    elif expected is None:
+        assert actual is None
+    else:
+        assert np.shape(actual) == np.shape(expected)
+        scale = max(1, np.abs(expected).max())
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False)
+
+
+def check(name, *args, tolerance=2e-5):
+    """Both back ends return the same, and leave the same in their arguments."""
+    ours, theirs = deepcopy(args), deepcopy(args)
+    assert_close(getattr(cpu, name)(*ours), getattr(reference, name)(*theirs), tolerance)
+    assert_close(ours, theirs, tolerance)
+
+
+@pytest.fixture(autouse=True)
+def poisoned_memory():
+    """Fill the reusable blocks with NaN, so that reading what was never written shows."""
+    for block in [empty((2**power,)) for power in range(19) for _ in range(6)]:
+        block.fill(np.nan)
+
+
+def test_back_ends_offer_the_same_operations():
+    assert cpu.__all__ == reference.__all__
+
+
+@pytest.mark.parametrize(("m", "k", "n"), SHAPES)
+def test_matmul(m, k, n):
+    for a in (normal(m, k), normal(k, m).T):
+        for b in (normal(k, n), normal(n, k).T):
+            check("matmul", a, b)
+
+
+@pytest.mark.parametrize("gelu", [False, True])
+@pytest.mark.parametrize(("m", "k", "n"), SHAPES)
+@pytest.mark.parametrize(("name", "pack"), [("linear", "pack"), ("int8_linear", "pack_int8")])
+def test_linear(name, pack, m, k, n, gelu):
+    x, weight, bias = normal(m, k), normal(k, n, std=k**-0.5), normal(n)
+    check(name, x, weight, bias, gelu)
+    z = normal(m, n) if gelu else None
+    # After GELU's slope the two sides differ in the last bit, which can round to another int8 level.
+    tolerance = 5e-3 if gelu and name == "int8_linear" else 2e-5
+    check(f"{name}_backward", normal(m, n), x, weight, z, normal(k, n), normal(n), tolerance=tolerance)
+    assert_close(
+        *(
+            getattr(ops, f"packed_{name}")(x, getattr(ops, pack)(weight), bias, gelu)
+            for ops in (cpu, reference)
+        )
+    )
+
+
+def test_int8_neither_saturates_nor_divides_by_zero():
+    x = np.repeat(np.float32([[1], [-1], [0]]), 512, axis=1)
+    y = cpu.packed_int8_linear(x, cpu.pack_int8(np.ascontiguousarray(x.T)), np.zeros(3, np.float32), False)
+    assert_close(y, x @ x.T)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_layer_norm(width):
+    x, gain = 3 + normal(7, width), normal(width)
+    for other in (None, normal(7, width)):
+        check("add_layer_norm", x, other, gain, normal(width), 1e-3)
+        check("add_layer_norm_backward", other, normal(7, width), x, gain, 1e-3, normal(width), normal(width))
+
+
+@pytest.mark.parametrize("lengths", BATCHES)
+@pytest.mark.parametrize(("heads", "width"), [(1, 2), (3, 14), (2, 32), (2, 66)])
+def test_attention(lengths, heads, width):
+    qkv = normal(sum(lengths), 3, heads, width, std=2)
+    check("rotate", qkv, np.array(lengths), *rotary_tables(max(lengths), width))
+    check("attention", qkv, np.array(lengths))
+    check("attention_backward", normal(sum(lengths), heads, width), qkv, np.array(lengths))
+
+
+@pytest.mark.parametrize("lengths", BATCHES)
+@pytest.mark.parametrize(("heads", "width"), [(1, 2), (3, 14), (2, 32), (2, 66)])
+def test_the_int8_path_agrees_bit_for_bit(lengths, heads, width):
+    lengths = np.array(lengths)
+    qkv, x = normal(lengths.sum(), 3, heads, width, std=2), normal(lengths.sum(), width)
+    check("add_layer_norm", x, normal(*x.shape), normal(width), normal(width), 1e-5, tolerance=0)
+    check("int8_linear", x, normal(width, 37), normal(37), True, tolerance=0)
+    check("rotate", qkv, lengths, *rotary_tables(lengths.max(), width), tolerance=0)
+    check("int16_attention", qkv, lengths, tolerance=0)
+    check("convolve", x, lengths, normal(5, width), tolerance=0)
+    assert_close(cpu.int16_attention(qkv, lengths), reference.attention(qkv, lengths), 0.02)
+
+
+@pytest.mark.parametrize("length", [512, 601])
+def test_int16_attention_does_not_overflow(length):
+    qkv = np.full((length, 3, 1, 7), -3, np.float32)
+    assert_close(cpu.int16_attention(qkv, np.array([length])), qkv[:, 2])
+
+
+def test_attention_with_huge_scores():
+    check("attention", normal(9, 3, 2, 8, std=300), np.array([9]))
+
+
+@pytest.mark.parametrize("lengths", BATCHES)
+@pytest.mark.parametrize("width", [1, 32, 37])
+def test_convolution(lengths, width):
+    x, taps = normal(sum(lengths), width), normal(5, width)
+    check("convolve", x, np.array(lengths), taps)
+    check("convolve_backward", normal(*x.shape), x, np.array(lengths), taps, normal(5, width))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_elementwise(width):
+    x = normal(11, width, std=5)
+    check("gelu_backward", normal(11, width), x)
+    check("dropout", x, 0.3, 2**63 - 5)
+    check("cross_entropy", 10 * x, RNG.integers(-1, width, 11), 0.1)
+    check("embed", x, RNG.integers(11, size=8))
+
+
+def test_nan_reaches_the_loss():
+    logits = normal(3, 8)
+    logits[1, 2] = np.nan
+    assert np.isnan(cpu.cross_entropy(logits, np.array([0, 0, 0]), 1.0)[0])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 33), (64, 31)])
+def test_optimizers(shape):
+    value, grad, mean = normal(*shape), normal(*shape), normal(*shape)
+    check("adamw", value, grad, mean, normal(*shape) ** 2, 3, 0.1, 0.1)
+    check("muon", value, grad, mean, 0.1, 0.1)
+    ids = [RNG.integers(shape[0], size=count) for count in (20, 1)]
+    check(
+        "adagrad_rows", value, ids, [normal(len(part), shape[1]) for part in ids], normal(shape[0]) ** 2, 0.1
+    )
+
+
+def test_memory_is_reused_only_when_nothing_views_it():
+    first = empty((1000,))
+    address, view = first.ctypes.data, first[3:].reshape(-1, 1)
+    del first
+    assert empty((1000,)).ctypes.data != address
+    del view
+    assert empty((1000,)).ctypes.data == address
+    assert address % 64 == 0

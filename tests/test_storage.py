@@ -1,0 +1,85 @@
+"""Model folders: whole ones open, and damaged ones are named."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import PASSAGE
+
+import pyseg
+from pyseg.models import open_model
+from pyseg.models.storage import FORMAT_VERSION, save_model
+
+FORMAT_1 = Path(__file__).parent / "data" / "format-1"
+
+
+def edit(folder, change):
+    description = json.loads((folder / "model.json").read_bytes())
+    change(description)
+    (folder / "model.json").write_text(json.dumps(description))
+
+
+def test_a_saved_model_comes_back_whole(erratic_model, model_folder):
+    model = open_model(model_folder)
+    assert replace(model, weights={}) == replace(erratic_model, weights={})
+    np.testing.assert_equal(model.weights, dict(erratic_model.weights))
+
+
+def test_a_compact_model_is_small_and_close(erratic_model, model_folder, tmp_path):
+    save_model(erratic_model, tmp_path / "small", compact=True)
+    full, small = (
+        (folder / "model.safetensors").stat().st_size for folder in (model_folder, tmp_path / "small")
+    )
+    assert small < full / 3
+    for name, value in open_model(tmp_path / "small").weights.items():
+        np.testing.assert_allclose(value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 250)
+
+
+def test_a_model_stored_in_format_1_gives_what_it_gave():
+    expected = json.loads((FORMAT_1 / "expected.json").read_bytes())
+    gaps = pyseg.load(FORMAT_1, precision="fp32").predict(PASSAGE)
+    np.testing.assert_allclose([gap.probability for gap in gaps], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.safetensors"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.99])
+def test_a_truncated_file_is_named(model_folder, name, share):
+    data = (model_folder / name).read_bytes()
+    (model_folder / name).write_bytes(data[: int(share * len(data))])
+    with pytest.raises(pyseg.PysegError, match=f"{name} is truncated"):
+        pyseg.load(model_folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(format_version=FORMAT_VERSION + 1), "model.json has format .* upgrade pyseg"),
+        (lambda d: d.pop("format_version"), "model.json has no pyseg format version"),
+        (lambda d: d.pop("architecture"), "model.json does not describe a model"),
+        (lambda d: d.update(window=10_000), "model.json does not describe a model"),
+        (lambda d: d["architecture"].update(heads=4), "model.safetensors does not belong"),
+        (lambda d: d["vocabulary"]["forms"].reverse(), "model.safetensors does not belong"),
+    ],
+)
+def test_a_newer_or_mismatched_description_is_named(model_folder, change, message):
+    edit(model_folder, change)
+    with pytest.raises(pyseg.PysegError, match=message):
+        pyseg.load(model_folder)
+
+
+def test_a_tensor_of_the_wrong_shape_is_named(erratic_model, tmp_path):
+    save_model(
+        replace(erratic_model, weights=erratic_model.weights | {"head.bias": np.zeros(3, "f")}), tmp_path
+    )
+    with pytest.raises(pyseg.PysegError, match=r"head.bias should be \(8,\), but is \(3,\)"):
+        pyseg.load(tmp_path)
+
+
+def test_missing_files_are_named(model_folder):
+    (model_folder / "model.safetensors").unlink()
+    with pytest.raises(pyseg.PysegError, match=r"model\.safetensors is missing"):
+        pyseg.load(model_folder)
+    with pytest.raises(pyseg.PysegError, match="nowhere is not a model"):
+        pyseg.load("nowhere")

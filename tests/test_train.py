@@ -1,0 +1,211 @@
+"""pyseg train."""
+
+import json
+import lzma
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import PASSAGE, python, refusal
+
+import pyseg
+from pyseg.cli import main
+from pyseg.evaluate import confusion, scores
+from pyseg.models import open_model
+from pyseg.train.checkpoint import load_checkpoint
+from pyseg.train.command import SAMPLE
+from pyseg.train.corpus import open_corpus
+from pyseg.train.objective import side_targets
+from pyseg.train.trainer import Trainer
+
+TEXT = SAMPLE.read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("corpus").mkdir()
+
+
+def train(options):
+    return main(["train", *options.split()])
+
+
+def state(folder):
+    return load_checkpoint(Path(folder))[2]
+
+
+def test_with_no_arguments_it_trains_a_demonstration_that_learns(tmp_path):
+    result = python("-m", "pyseg.train", TMPDIR=str(tmp_path))
+    report = result.stderr.decode()
+    assert (result.returncode, result.stdout) == (0, b"")
+    assert all(words in report for words in ("demonstration", "loss", "characters/s", "held-out F1"))
+    (folder,) = tmp_path.glob("pyseg-demo-*")
+    assert scores(confusion(pyseg.load(folder), [TEXT]))["mark"]["f1"] > 80
+
+
+@pytest.mark.parametrize("options", ["--recipe bert", "--precision int8", "--backend numpy"])
+def test_the_loss_falls(options):
+    assert train(f"--out m --steps 30 {options}") == 0
+    assert json.loads(Path("m/log.jsonl").read_text().splitlines()[-1])["loss"] < 0.8 * np.log(8)
+
+
+def test_the_seed_decides_the_run():
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert train(f"--out {out} --steps 5 --seed {seed}") == 0
+    a, b, c = (Path(out, "model.safetensors").read_bytes() for out in "abc")
+    assert a == b != c
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_resuming_is_as_if_nothing_had_happened(name):
+    assert train("--out whole --steps 300") == 0
+    command = [
+        sys.executable,
+        "-m",
+        "pyseg.train",
+        "--out",
+        "cut",
+        "--steps",
+        "300",
+        "--checkpoint-seconds",
+        "0.02",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        while not Path("cut/log.jsonl").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(getattr(signal, name))
+        report = process.communicate()[1].decode()
+    assert 0 < load_checkpoint(Path("cut"))[0].step < 300
+    assert ("--resume" in report, "Traceback" in report) == (name == "SIGINT", False)
+    assert train("--out cut --resume") == 0
+    np.testing.assert_equal(state("cut"), state("whole"))
+
+
+def test_a_checkpoint_stored_in_format_1_resumes():
+    shutil.copytree(Path(__file__).parent / "data" / "format-1", "old")
+    before = state("old")
+    assert train("--out old --resume") == 0
+    np.testing.assert_equal(state("old"), before)
+    assert train("--out old --resume --steps 41") == 0
+    assert load_checkpoint(Path("old"))[0].step == 41
+
+
+def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(monkeypatch, capsys):
+    step = Trainer.step
+
+    def poisoned(trainer, batch, number, schedule):
+        if number == 3:
+            trainer.objective.tagger.head.bias.value[0] = np.nan
+        return step(trainer, batch, number, schedule)
+
+    monkeypatch.setattr(Trainer, "step", poisoned)
+    assert train("--out m --steps 9 --checkpoint-seconds 1e-9") == 1
+    assert "not finite at step 3" in capsys.readouterr().err
+    assert load_checkpoint(Path("m"))[0].step == 3
+    assert all(
+        np.isfinite(value).all() for value in [*state("m").values(), *open_model("m").weights.values()]
+    )
+
+
+def test_a_model_is_overwritten_only_when_asked(model_folder, capsys):
+    before = (model_folder / "model.safetensors").read_bytes()
+    assert train("--out model --steps 1") == 1
+    assert "holds a model already" in refusal(capsys)
+    assert (model_folder / "model.safetensors").read_bytes() == before
+    assert train("--out model --steps 1 --overwrite") == 0
+    assert (model_folder / "model.safetensors").read_bytes() != before
+
+
+def test_minutes_bound_a_run():
+    assert train("--out m --minutes 0.002") == 0
+    run = load_checkpoint(Path("m"))[0]
+    assert (run.steps, run.minutes) == (None, 0.002)
+    assert run.seconds >= 0.12
+
+
+def test_fine_tuning_starts_from_the_model_and_improves_it(model_folder):
+    assert train("--init model --out tuned --steps 40") == 0
+    before, after = (
+        scores(confusion(pyseg.load(name), [TEXT]))["break"]["f1"] for name in ("model", "tuned")
+    )
+    assert after > before + 10
+    assert open_model("tuned").vocabulary == open_model("model").vocabulary
+
+
+def test_a_corpus_is_read_as_it_comes(capsys):
+    Path("corpus/論語/學而").mkdir(parents=True)
+    Path("corpus/論語/學而/text.txt").write_bytes(
+        "\ufeff◎卷一\r\n\r\n子曰: “巧言令色, 鮮矣仁!” \r\n".encode()
+    )
+    Path("corpus/book.txt.xz").write_bytes(lzma.compress("溫故而知新，可以為師矣。".encode()))
+    Path("corpus/bare.txt").write_bytes(PASSAGE.encode())
+    Path("corpus/gb.txt").write_bytes(TEXT.encode("gb18030"))
+    Path("corpus/empty.txt").touch()
+    Path("corpus/cover.jpg").touch()
+    assert train("--corpus corpus --recipe toy --out m --steps 2") == 0
+    report = capsys.readouterr().err
+    for note in (
+        "bare.txt is not punctuated",
+        "gb.txt is not valid UTF-8",
+        "empty.txt has no Chinese",
+        "cover.jpg is not",
+    ):
+        assert note in report
+    assert "19 characters in 2 paragraphs" in report
+
+
+def test_the_cache_is_used_until_the_corpus_changes(capsys):
+    Path("corpus/a.txt").write_bytes(TEXT.encode())
+    assert train("--corpus corpus --recipe toy --out m --steps 2") == 0
+    (tokens,) = Path("m").rglob("tokens.bin")
+    written = tokens.stat().st_mtime_ns
+    assert train("--out m --resume --steps 3") == 0
+    assert tokens.stat().st_mtime_ns == written
+    Path("corpus/b.txt").write_bytes("天地玄黃，宇宙洪荒。".encode())
+    capsys.readouterr()
+    assert train("--out m --resume --steps 4") == 1
+    assert "corpus has changed" in capsys.readouterr().err
+
+
+def test_held_out_text_is_not_trained_on():
+    corpus = open_corpus([SAMPLE], "utf-8", Path("cache"))
+    paragraphs, held_out = corpus.hold_out()
+    lines = TEXT.splitlines()
+    assert held_out
+    assert sorted([lines[i] for i in paragraphs] + held_out.splitlines()) == sorted(lines)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (None, "--corpus missing --out m", "missing: no such file"),
+        (None, "--corpus corpus --out m", "no .txt or .txt.xz file"),
+        (b"", "--corpus corpus --out m", "nothing to train on: .* has no Chinese"),
+        (PASSAGE.encode(), "--corpus corpus --out m", "nothing to train on: .* is not punctuated"),
+        (TEXT.encode("gb18030"), "--corpus corpus --out m", "not valid UTF-8"),
+        (TEXT.encode(), "--corpus corpus", "add --out"),
+        (None, "--out m --resume", "no .*checkpoint.safetensors to resume"),
+        (None, "--out m --recipe gpt", "unknown recipe"),
+    ],
+    ids=range(8),
+)
+def test_bad_input_gets_one_line_and_no_output(content, options, message, capsys):
+    if content is not None:
+        Path("corpus/a.txt").write_bytes(content)
+    assert train(options) == 1
+    assert re.search(message, refusal(capsys))
+    assert not Path("m").exists()
+
+
+def test_side_targets_count_to_the_nearest_breaks():
+    ahead, behind = side_targets(np.array([-1, 0, 1, 0, 0, 2, 0, -1]))
+    assert ahead.tolist() == [-1, 1, 0, 2, 1, 0, -1, -1]
+    assert behind.tolist() == [-1, -1, -1, 0, 1, 2, 0, -1]
