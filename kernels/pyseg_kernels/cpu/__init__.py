@@ -1,5 +1,6 @@
 """The Numba back end: the operations of `reference`, with the hot ones replaced by float32 kernels."""
 
+# ruff: noqa: F401
 from ..reference import gelu, softmax
 from ..threads import parallel_map
 from .activation import cross_entropy, dropout, gelu_backward
@@ -10,33 +11,3 @@ from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
-
-__all__ = [
-    "adagrad_rows",
-    "adamw",
-    "add_layer_norm",
-    "add_layer_norm_backward",
-    "attention",
-    "attention_backward",
-    "convolve",
-    "convolve_backward",
-    "cross_entropy",
-    "dropout",
-    "embed",
-    "gelu",
-    "gelu_backward",
-    "int8_linear",
-    "int8_linear_backward",
-    "int16_attention",
-    "linear",
-    "linear_backward",
-    "matmul",
-    "muon",
-    "pack",
-    "pack_int8",
-    "packed_int8_linear",
-    "packed_linear",
-    "parallel_map",
-    "rotate",
-    "softmax",
-]

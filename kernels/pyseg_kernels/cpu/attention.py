@@ -17,6 +17,7 @@ QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores 
 
 @kernel
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
+    """With no fma, so that it rounds exactly as the reference does."""
     drop_baton()
     _, _, heads, width = qkv.shape
     first = 0

@@ -1,4 +1,7 @@
-"""Depthwise convolution along each sequence."""
+"""Depthwise convolution along each sequence.
+
+The forward pass rounds exactly as the reference does, for the reason given in reference/int16.py.
+"""
 
 from .. import Array
 from .access import load, store

@@ -31,7 +31,8 @@ def affine(
 ) -> None:
     """y = x @ weight + bias (+ y, with `add`), then GELU if asked, whose input is kept if z is given.
 
-    With `scales`, x and the panels hold bytes. Numba compiles away the branches on None.
+    x and the panels hold bytes if there are `scales`: the scale of each row, that of each column, and
+    the integers that the sums start from. Numba compiles away the branches on None.
     """
     rows, depth = x.shape
     blocks = max(1, rows * depth // BLOCK)

@@ -1,4 +1,7 @@
-"""Add-and-normalise, a few rows at a time so that each is read from memory once."""
+"""Add-and-normalise, a few rows at a time so that each is read from memory once.
+
+The forward pass rounds exactly as the reference does, for the reason given in reference/int16.py.
+"""
 
 from .. import Array
 from .access import load, load_tile, store
