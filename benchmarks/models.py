@@ -20,8 +20,8 @@ ARCHITECTURES = {
 
 
 @lru_cache(1)
-def random_model(architecture: Architecture) -> Model:
-    model = Model(architecture, Vocabulary([""] * VOCABULARY))
+def random_model(architecture: Architecture, pairs: bool = False) -> Model:
+    model = Model(architecture, Vocabulary([""] * VOCABULARY), pairs=pairs)
     tagger = model.tagger(reference)
     for parameter in tagger.parameters().values():
         parameter.std = parameter.std or 0.02  # so that the checks see the biases too

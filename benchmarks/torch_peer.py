@@ -13,7 +13,7 @@ from pyseg.models.model import Model
 from pyseg.models.transformer import bigram_buckets
 from pyseg.nn.attention import rotary_tables
 from pyseg.train.batches import Batch
-from pyseg.train.objective import DISTANCES, side_targets
+from pyseg.train.objective import DISTANCES, PAIR_WEIGHT, side_targets
 from pyseg.train.recipes import Settings
 from pyseg_kernels import Array
 from pyseg_kernels.reference import optimizers
@@ -138,6 +138,7 @@ class TorchTrainer:
 
     def __init__(self, model: Model, settings: Settings, bf16: bool = False, compiled: bool = False) -> None:
         self.tagger, self.settings, self.bf16 = TorchTagger(model), settings, bf16
+        self.columns = model.columns
         self.body = torch.compile(self.tagger) if compiled else self.tagger
         self.side_heads = [
             nn.Linear(model.architecture.width, DISTANCES) for _ in range(2 * (settings.side_weight > 0))
@@ -169,14 +170,15 @@ class TorchTrainer:
             summed = functional.cross_entropy(
                 logits.flatten(0, 1), torch.from_numpy(targets), ignore_index=-1, reduction="sum"
             )
-            return summed / int((batch.labels >= 0).sum())
+            return summed / int((batch.labels[:, 0] >= 0).sum())
 
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
             h, logits = self.body(
                 self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
             )
-            loss = total = loss_of(logits, batch.labels)
-            for head, targets in zip(self.side_heads, side_targets(batch.labels), strict=False):
+            loss, *pair_losses = map(loss_of, (logits[..., group] for group in self.columns), batch.labels.T)
+            total = loss + PAIR_WEIGHT * sum(pair_losses)
+            for head, targets in zip(self.side_heads, side_targets(batch.labels[:, 0]), strict=False):
                 total = total + self.settings.side_weight * loss_of(head(h), targets)
         total.backward()
         for optimizer in self.optimizers:

@@ -46,7 +46,8 @@ def _batch(rows: int) -> Batch:
     """Characters as unevenly common as real ones, and a mark after one in five."""
     rng = np.random.default_rng(0)
     ids = (VOCABULARY ** rng.random(rows)).astype(np.int64)
-    return Batch(ids, np.full(rows // LENGTH, LENGTH), rng.integers(1, 8, rows) * (rng.random(rows) < 0.2))
+    labels = rng.integers(1, (8, 14, 5), (rows, 3)) * (rng.random((rows, 3)) < 0.2)
+    return Batch(ids, np.full(rows // LENGTH, LENGTH), labels)
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -58,7 +59,7 @@ def run(bench: Bench) -> Iterator[Row]:
         for case, settings in cases.items():
             if not bench.wants(case):
                 continue
-            model = random_model(ARCHITECTURES[name])
+            model = random_model(ARCHITECTURES[name], RECIPES[recipe].pairs)
             batch = _batch(min(settings.characters, 4096) if bench.quick else settings.characters)
             ours, peers = _our_step(cpu, model, settings), _peers(model, settings, bench.quick)
             losses = [ours(batch), ours(batch)]  # the second shows the first update

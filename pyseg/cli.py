@@ -8,8 +8,8 @@ from pathlib import Path
 
 from . import commands, set_threads
 from .errors import PysegError
+from .labeller import BACKENDS
 from .nn.frozen import PRECISIONS
-from .segmenter import BACKENDS
 
 
 def _above(bound: int, kind: Callable[[str], float]) -> Callable[[str], float]:

@@ -40,9 +40,9 @@ def test_pytorch_trains_along_the_same_curve(name, rng):
     pytest.importorskip("torch")
     from benchmarks.torch_peer import TorchTrainer
 
-    model = random_model(replace(RECIPES[name].architecture, dropout=0.0))
+    model = random_model(replace(RECIPES[name].architecture, dropout=0.0), pairs=True)
     settings = replace(RECIPES[name].settings, int8=False, side_weight=0.0)
-    batch = Batch(rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 8, size=4 * 37))
+    batch = Batch(rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 5, size=(4 * 37, 3)))
     ours, theirs = Trainer(cpu, model, settings, seed=0), TorchTrainer(model, settings)
     for step in range(6):
         assert ours.step(batch, step, 1.0) == pytest.approx(theirs.step(batch), rel=0.01)

@@ -127,14 +127,17 @@ def test_cross_entropy(rng):
 
 
 def test_objective_with_its_side_losses(rng, monkeypatch):
-    objective = Objective(ops, Model(replace(DEFAULT, layers=1), Vocabulary([""] * 6)), side_weight=0.5)
-    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, np.array([-1, 2, -1, -1, -1, 1, 0, 5, -1]))
+    objective = Objective(
+        ops, Model(replace(DEFAULT, layers=1), Vocabulary([""] * 6), pairs=True), side_weight=0.5
+    )
+    labels = np.stack([[-1, 2, -1, -1, -1, 1, 0, 5, -1], *rng.integers(-1, 5, (2, ROWS))], 1)
+    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels)
     terms, cross_entropy = [], ops.cross_entropy
     monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
 
     def loss():
         objective(batch, 0.25, same_dropout())
-        return sum(term for term, _ in terms[-3:])
+        return sum(term for term, _ in terms[-5:])
 
     randomize(objective, rng)
     loss()

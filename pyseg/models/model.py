@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from pyseg_kernels import Array, Backend, reference
+from pyseg_kernels.reference.sequences import spans
 
 from ..nn import freeze
 from ..text.characters import MARKS
+from ..text.pairs import PAIRS
 from ..text.vocabulary import Vocabulary
 from .transformer import Architecture, Tagger
 
@@ -17,12 +21,19 @@ class Model:
     vocabulary: Vocabulary
     weights: Mapping[str, Array] = field(default_factory=dict)
     labels: Sequence[str] = MARKS  # the mark that each of the K outputs stands for
+    pairs: bool = False  # whether more outputs follow, for the tags of quotations and titles
     window: int = 126  # characters read at a time
     threshold: float = 0.5  # a gap gets a mark when the probability of a break is above this
 
+    @property
+    def columns(self) -> tuple[slice, ...]:
+        """The outputs that share a softmax: the marks, and then each kind of pair."""
+        sizes = [len(self.labels), *(len(kind.depths) for kind in PAIRS if self.pairs)]
+        return tuple(spans(np.array(sizes)))
+
     def tagger(self, ops: Backend) -> Tagger:
         """The network, without its weights."""
-        return Tagger(ops, self.architecture, len(self.vocabulary.forms), len(self.labels))
+        return Tagger(ops, self.architecture, len(self.vocabulary.forms), self.columns[-1].stop)
 
     def frozen(self, ops: Backend, precision: str) -> Tagger:
         """The network, ready for inference."""

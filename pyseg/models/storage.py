@@ -69,6 +69,7 @@ def describe(model: Model) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "architecture": asdict(model.architecture),
         "labels": list(model.labels),
+        "pairs": model.pairs,
         "window": model.window,
         "threshold": model.threshold,
         "vocabulary": asdict(model.vocabulary),
@@ -83,6 +84,7 @@ def from_description(description: dict[str, Any], path: Path) -> Model:
             Architecture(**description["architecture"]),
             Vocabulary(**description["vocabulary"]),
             labels=tuple(description["labels"]),
+            pairs=bool(description["pairs"]),
             window=int(description["window"]),
             threshold=float(description["threshold"]),
         )

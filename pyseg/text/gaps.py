@@ -12,6 +12,7 @@ import numpy as np
 from pyseg_kernels import Array
 
 from .characters import ATTACHED, HAN, MARKS, NEUTRAL, NEWLINE, OPENER, WORD, classify, from_codes, to_codes
+from .pairs import Pairs
 
 
 class Gaps:
@@ -46,6 +47,10 @@ class Gaps:
         """After each Han character, the first position that is `wanted`, as every HAN and NEWLINE must be."""
         places = np.flatnonzero(wanted)
         return places[1:][self._kinds[places[:-1]] == HAN]
+
+    def tags(self, pairs: Pairs) -> Array:
+        """[N]: the tags of the pairs that are there already."""
+        return pairs.read(self._all_codes, self._kinds)
 
     def insert(self, labels: Array, marks: Sequence[str] = MARKS) -> str:
         """The text with marks[labels[n]] added in gap n, wherever that label is not 0."""

@@ -8,13 +8,15 @@ from pyseg_kernels import Array
 
 from ..decode.windows import Windows, random_windows
 from ..models.model import Model
+from .augment import Passages, augment, run_together
 from .corpus import Corpus
+from .recipes import Settings
 
 
 class Batch(NamedTuple):
     ids: Array  # [N]
     lengths: Array  # [B]
-    labels: Array  # [N], with -1 on the frames
+    labels: Array  # [N, 3]: marks, quotations and titles, with -1 on the frames
 
     def select(self, sequences: slice) -> "Batch":
         first = int(self.lengths[: sequences.start].sum())
@@ -25,24 +27,32 @@ class Batch(NamedTuple):
 class Batches:
     """Each epoch cuts the paragraphs afresh, shuffles the windows, and deals them into equal steps."""
 
-    def __init__(self, corpus: Corpus, paragraphs: Array, model: Model, characters: int, seed: int) -> None:
-        self.corpus, self.model, self.seed = corpus, model, seed
+    def __init__(
+        self, corpus: Corpus, paragraphs: Array, model: Model, settings: Settings, seed: int
+    ) -> None:
+        self.corpus, self.model, self.seed, self.augment = corpus, model, seed, settings.augment
         self.starts, self.lengths = corpus.starts[paragraphs], corpus.lengths[paragraphs]
-        self.steps_per_epoch = max(1, round(self.lengths.sum() / max(characters, 2 * model.window)))
+        self.steps_per_epoch = max(1, round(self.lengths.sum() / max(settings.characters, 2 * model.window)))
         self._epoch: tuple[int, Windows, Array] | None = None
 
     def __getitem__(self, step: int) -> Batch:
         epoch, place = divmod(step, self.steps_per_epoch)
         if self._epoch is None or self._epoch[0] != epoch:
             rng = np.random.default_rng([self.seed, epoch])
-            windows = random_windows(self.starts, self.lengths, self.model.window, rng)
+            paragraphs = self.starts, self.lengths
+            if self.augment:
+                paragraphs = run_together(*paragraphs, rng)
+            windows = random_windows(*paragraphs, self.model.window, rng)
             ends = windows.lengths.cumsum()
             edges = np.searchsorted(ends, np.linspace(0, ends[-1], self.steps_per_epoch + 1), side="right")
             self._epoch = epoch, windows, edges
         _, windows, edges = self._epoch
         windows = windows.select(slice(edges[place], edges[place + 1]))
-        codes, character_labels = self.corpus.read(windows.indices())
-        ids, inside = self.model.vocabulary.frame(codes, windows.lengths, windows.opens, windows.closes)
-        labels = np.full(len(ids), -1)
+        passages = Passages(*self.corpus.read(windows.indices()), *windows[1:])
+        if self.augment:
+            passages = augment(passages, np.random.default_rng([self.seed, epoch, place]))
+        codes, character_labels, lengths, opens, closes = passages
+        ids, inside = self.model.vocabulary.frame(codes, lengths, opens, closes)
+        labels = np.full((len(ids), 3), -1)
         labels[inside] = character_labels
-        return Batch(ids, windows.lengths + 2, labels)
+        return Batch(ids, lengths + 2, labels)

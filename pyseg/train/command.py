@@ -54,7 +54,8 @@ def _start(args: Namespace, out: Path) -> tuple[Run, Model, Corpus]:
     else:
         # The rarest characters stay out, so that the model also learns what to do with an unknown one.
         vocabulary = Vocabulary.from_counts(corpus.counts, at_least=2 + len(corpus.tokens) // 10_000_000)
-        model, settings = Model(RECIPES[name].architecture, vocabulary), RECIPES[name].settings
+        recipe = RECIPES[name]
+        model, settings = Model(recipe.architecture, vocabulary, pairs=recipe.pairs), recipe.settings
     steps = max(LEAST_STEPS, len(corpus.tokens) // settings.characters)
     paths = [str(path.resolve()) for path in args.corpus]
     (out / LOG).unlink(missing_ok=True)

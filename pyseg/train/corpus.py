@@ -17,9 +17,12 @@ from ..files import list_files, read_text, replacing
 from ..models.storage import read_tensors, write_tensors
 from ..text.characters import MARKS, from_codes
 from ..text.gaps import Gaps
+from ..text.pairs import QUOTES, TITLES
 
-LABEL_SHIFT = 24  # a token is a code point, with the label of its gap in the top byte
-CODE_MASK = (1 << LABEL_SHIFT) - 1
+# A character, the mark after it, and its tags for quotations and titles, which are -1 where unknown.
+TOKEN = np.dtype([("code", "<u4"), ("labels", "i1", 3)])
+# An edition with fewer pairs than these does not print them, so their absence there says nothing.
+QUOTES_PER_COLON, TITLES_PER_CHARACTER = 0.3, 0.0002
 LONGEST_CLAUSE = 30  # a line with more characters than this to a mark has not been punctuated
 HELD_OUT_SHARE, HELD_OUT_MOST = 0.05, 50_000  # characters
 TOKENS, INDEX = "tokens.bin", "index.safetensors"
@@ -38,9 +41,9 @@ class Corpus:
         return self.lengths.cumsum() - self.lengths
 
     def read(self, places: Array) -> tuple[Array, Array]:
-        """The code points and labels at these places."""
+        """The code points [N] and labels [N, 3] at these places."""
         tokens = self.tokens[places]
-        return tokens & CODE_MASK, (tokens >> LABEL_SHIFT).astype(np.int64)
+        return tokens["code"], tokens["labels"]
 
     def hold_out(self) -> tuple[Array, str]:
         """The numbers of the paragraphs to train on, and the others as punctuated text."""
@@ -51,7 +54,7 @@ class Corpus:
         lines = []
         for start, length in zip(self.starts[held], self.lengths[held], strict=True):
             codes, labels = self.read(np.arange(start, start + length))
-            lines.append("".join(c + MARKS[k] for c, k in zip(from_codes(codes), labels, strict=True)))
+            lines.append("".join(c + MARKS[k] for c, k in zip(from_codes(codes), labels[:, 0], strict=True)))
         return np.setdiff1d(np.arange(len(self.lengths)), held), "\n".join(lines)
 
 
@@ -60,7 +63,13 @@ def _tokenise(text: str) -> tuple[Array, Array, int]:
     gaps = Gaps(text)
     marks = np.add.reduceat(gaps.labels > 0, gaps.lengths.cumsum() - gaps.lengths, dtype=np.int64)
     usable = gaps.lengths <= LONGEST_CLAUSE * marks
-    tokens = gaps.codes | gaps.labels.astype("<u4") << LABEL_SHIFT
+    quotes, titles = gaps.tags(QUOTES), gaps.tags(TITLES)
+    if sum(map(text.count, QUOTES.openers)) < QUOTES_PER_COLON * np.sum(gaps.labels == MARKS.index("：")):
+        quotes[:] = -1
+    if text.count(TITLES.openers) < TITLES_PER_CHARACTER * len(titles):
+        titles[:] = -1
+    tokens = np.empty(len(gaps.codes), TOKEN)
+    tokens["code"], tokens["labels"] = gaps.codes, np.stack([gaps.labels, quotes, titles], 1)
     return tokens[usable.repeat(gaps.lengths)], gaps.lengths[usable], int((~usable).sum())
 
 
@@ -97,7 +106,7 @@ def _write_cache(files: Sequence[Path], encoding: str, digest: str, cache: Path)
         for tokens, lengths in chain([first], usable):
             out.write(tokens.tobytes())
             all_lengths.append(lengths)
-            np.add.at(counts, tokens & CODE_MASK, 1)
+            np.add.at(counts, tokens["code"], 1)
     arrays = {"lengths": np.concatenate(all_lengths), "counts": counts}
     write_tensors(cache / INDEX, arrays, {"digest": digest, "skipped": json.dumps(skipped)})
 
@@ -124,7 +133,7 @@ def open_corpus(paths: Sequence[Path], encoding: str, cache: Path) -> Corpus:
     if not (tokens.is_file() and index.is_file() and read_tensors(index)[1].get("digest") == digest):
         _write_cache(files, encoding, digest, cache)
     arrays, metadata = read_tensors(index)
-    mapped = np.asarray(np.memmap(tokens, "<u4", "r"))
+    mapped = np.asarray(np.memmap(tokens, TOKEN, "r"))
     return Corpus(
         mapped, arrays["lengths"], arrays["counts"], digest, skipped + json.loads(metadata["skipped"])
     )

@@ -68,7 +68,7 @@ class Loop:
             model, weights=self.trainer.objective.tagger.weights()
         )  # shared, so always current
         paragraphs, self.held_out = corpus.hold_out()
-        self.batches = Batches(corpus, paragraphs, model, run.settings.characters, run.seed)
+        self.batches = Batches(corpus, paragraphs, model, run.settings, run.seed)
         self.figures: dict[str, float] = {}
         if state is not None:
             self._restore(state)
@@ -110,7 +110,7 @@ class Loop:
         if not math.isfinite(loss):
             raise self._diverged("the loss is")
         run.step += 1
-        run.characters += int(np.count_nonzero(batch.labels >= 0))
+        run.characters += int(np.count_nonzero(batch.labels[:, 0] >= 0))
         run.seconds += time.perf_counter() - started
         self.figures["loss"] = 0.95 * self.figures.get("loss", loss) + 0.05 * loss
 

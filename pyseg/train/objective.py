@@ -1,4 +1,4 @@
-"""What training minimises: the cross-entropy of each gap's mark, and two side losses."""
+"""What training minimises: the cross-entropy of the marks and of the pairs' tags, and two side losses."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..nn import Layer, Linear
 from .batches import Batch
 
 DISTANCES = 8  # 0 to 6, and "7 or more"
+PAIR_WEIGHT = 0.5  # of the loss on each kind of pair, beside that on the marks
 
 
 def _distances_to_break(labels: Array) -> Array:
@@ -33,7 +34,7 @@ class Objective(Layer):
     """
 
     def __init__(self, ops: Backend, model: Model, side_weight: float) -> None:
-        self.ops, self.side_weight = ops, side_weight
+        self.ops, self.side_weight, self.columns = ops, side_weight, model.columns
         self.tagger = model.tagger(ops)
         self.side_heads = [
             Linear(ops, model.architecture.width, DISTANCES, gain=0.1) for _ in range(2 * (side_weight > 0))
@@ -43,11 +44,18 @@ class Objective(Layer):
         """Add the gradients of `weight` times the summed losses. Returns the marks' share of that."""
         h, encoder_backward = self.tagger.encoder(batch.ids, batch.lengths, rng)
         logits, head_backward = self.tagger.head(h)
-        loss, dlogits = self.ops.cross_entropy(logits, batch.labels, weight)
+        losses, dlogits = [], np.empty_like(logits)
+        for columns, targets, share in zip(
+            self.columns, batch.labels.T, (1, PAIR_WEIGHT, PAIR_WEIGHT), strict=False
+        ):
+            loss, dlogits[:, columns] = self.ops.cross_entropy(
+                logits[:, columns].copy(), targets.copy(), share * weight
+            )
+            losses.append(loss)
         dh = head_backward(dlogits)
         if self.side_heads:
-            for head, targets in zip(self.side_heads, side_targets(batch.labels), strict=True):
+            for head, targets in zip(self.side_heads, side_targets(batch.labels[:, 0]), strict=True):
                 logits, side_backward = head(h)
                 dh += side_backward(self.ops.cross_entropy(logits, targets, weight * self.side_weight)[1])
         encoder_backward(dh)
-        return loss
+        return losses[0]

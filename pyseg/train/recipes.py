@@ -14,6 +14,7 @@ class Settings:
     table_rate: float  # of Adagrad, for the embeddings
     muon: bool  # for the blocks' matrices, in place of AdamW
     int8: bool = False  # the encoder's products in 8 bits, forward and backward
+    augment: bool = False  # add headings, damage and run-on lines
     head_gain: float = 1.0  # multiplies the rate of the output layer
     weight_decay: float = 0.02
     side_weight: float = 0.2  # of each side loss
@@ -29,6 +30,7 @@ class Settings:
 class Recipe:
     architecture: Architecture
     settings: Settings
+    pairs: bool = False
 
 
 _DEFAULT = Architecture(
@@ -47,7 +49,11 @@ _DEFAULT = Architecture(
 )
 
 RECIPES = {
-    "default": Recipe(_DEFAULT, Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True)),
+    "default": Recipe(
+        _DEFAULT,
+        Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True, augment=True),
+        pairs=True,
+    ),
     "bert": Recipe(
         Architecture(layers=4, width=256, heads=4, hidden=1024, max_length=128),
         Settings(
@@ -76,4 +82,6 @@ def fine_tuning(architecture: Architecture) -> Settings:
         return Settings(
             characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
         )
-    return Settings(characters=4096, rate=3e-4, table_rate=0.03, muon=True, side_weight=0.0, warmup=10)
+    return Settings(
+        characters=4096, rate=3e-4, table_rate=0.03, muon=True, augment=True, side_weight=0.0, warmup=10
+    )

@@ -59,7 +59,7 @@ class Trainer:
         """Learn at `schedule` times the peak rates, and return the loss. One not finite changes nothing."""
         threads = len(self.replicas)
         shares = split_evenly(batch.lengths, len(batch.ids), threads)
-        weight = 1 / np.count_nonzero(batch.labels >= 0)
+        weight = 1 / np.count_nonzero(batch.labels[:, 0] >= 0)
 
         def find_gradients(thread: int) -> float:
             share, rng = batch.select(shares[thread]), np.random.default_rng([self.seed, step, thread])

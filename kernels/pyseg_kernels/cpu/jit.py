@@ -15,7 +15,8 @@ from numba.extending import register_jitable
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 # Numba's cache notices an edit to a kernel's own file, but not to the files that it calls into.
-_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = sorted([*_PACKAGE.glob("cpu/*.py"), *_PACKAGE.glob("reference/*.py")])
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 

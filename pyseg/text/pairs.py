@@ -1,0 +1,61 @@
+"""Quotation marks and 《》, as one tag for each character.
+
+A tag is three depths of nesting: in the gap before the character, at it, and in the gap after it.
+
+    曰 “ 學 而 ” 時        曰 (0, 0, 0)   學 (0, 1, 1)   而 (1, 1, 0)   時 (0, 0, 0)
+
+A rise opens pairs and a fall closes them. So tags that agree on every gap, and that start and end
+at depth 0, always balance and nest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pyseg_kernels import Array
+
+from .characters import HAN, NEWLINE, to_codes
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One kind of pair."""
+
+    name: str
+    openers: str
+    closers: str
+    deepest: int
+
+    @cached_property
+    def depths(self) -> Array:
+        """[K, 3]: before, at and after, for each tag. Stored models depend on this order."""
+        levels = range(self.deepest + 1)
+        return np.array([(b, at, a) for at in levels for b in range(at + 1) for a in range(at + 1)])
+
+    def steps(self, codes: Array) -> Array:
+        """1 at each opener, -1 at each closer, and 0 elsewhere."""
+        opens, closes = (np.isin(codes, to_codes(signs)) for signs in (self.openers, self.closers))
+        return opens.astype(np.int8) - closes
+
+    def read(self, codes: Array, kinds: Array) -> Array:
+        """The tag of each Han character; -1 in a line whose pairs do not balance, or nest too deep.
+
+        `kinds` ends with one more NEWLINE than `codes` has.
+        """
+        total = np.append(self.steps(codes), 0).cumsum()
+        ends = kinds == NEWLINE
+        line = ends.cumsum() - ends
+        depth = total - np.append(0, total[ends])[line]
+        unsound = line[(depth < 0) | (depth > self.deepest) | (ends & (depth != 0))]
+        places = np.flatnonzero(kinds == HAN)
+        depth = np.where(np.isin(line, unsound), 0, depth)
+        at, after = depth[places], np.minimum.reduceat(depth, places)
+        tags = np.zeros((self.deepest + 1,) * 3, np.int8)
+        tags[*self.depths.T] = range(len(self.depths))
+        return np.where(np.isin(line[places], unsound), -1, tags[np.roll(after, 1), at, after])
+
+
+QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2)
+TITLES = Pairs("title", "《", "》", deepest=1)
+PAIRS = (QUOTES, TITLES)
