@@ -1,7 +1,7 @@
 """pyseg's numerical operations: arrays in, arrays out.
 
 A back end is a module with the functions of `reference`, which is the specification.
-`cpu` replaces the hot ones with Numba kernels.
+`cpu` replaces the hot ones with Numba kernels, and `gpu` has them all as CUDA kernels.
 
 Shapes: B sequences, T positions in one of them, C channels, H heads, D head width, V vocabulary,
 K tags. A batch is its sequences laid end to end, N = sum(lengths) rows in all, so nothing is
@@ -18,11 +18,15 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Backend: TypeAlias = ModuleType
 
-BACKENDS = {"numpy": "reference", "numba": "cpu"}
+BACKENDS = {"numpy": "reference", "numba": "cpu", "cupy": "gpu"}
+
+
+class BackendUnavailable(ImportError):
+    """This machine cannot run a back end. The message is one line: the cause, then the remedy."""
 
 
 def backend(name: str) -> Backend:
-    """Import a back end by name. Only "numba" imports Numba."""
+    """Import a back end by name. Only "numba" imports Numba, and only "cupy" CuPy."""
     if name not in BACKENDS:
         raise ValueError(f"unknown back end {name!r}: choose one of {', '.join(BACKENDS)}")
     return import_module(f"{__name__}.{BACKENDS[name]}")

@@ -1,0 +1,155 @@
+"""Every GPU operation against the reference, on primes, tile sizes ± 1, length 1 and ragged batches.
+
+A machine with a GPU runs these before it times anything. The tests run the same ones on an emulator.
+"""
+
+from collections.abc import Callable
+from itertools import product as combinations
+from typing import Any
+
+import numpy as np
+
+from pyseg.nn.attention import rotary_tables
+from pyseg_kernels import Array, gpu, reference
+from pyseg_kernels.gpu.contest import CONTENDERS
+from pyseg_kernels.gpu.cuda import BF16, cupy
+from pyseg_kernels.gpu.product import factor
+
+ROUNDING = 2.0**-7  # one step of bf16, as a share of the largest value
+SHAPES = [(1, 1, 1), (5, 7, 15), (127, 32, 129), (129, 161, 40), (37, 601, 8)]
+WIDTHS = [1, 7, 64, 255, 264]
+BATCHES = [[1], [5, 63, 1, 64], [2, 131]]
+
+_rng = np.random.default_rng(0)
+
+
+def activations(*shape: int, std: float = 1.0) -> Array:
+    return (std * _rng.standard_normal(shape, np.float32)).astype(BF16)
+
+
+def parameters(*shape: int, std: float = 1.0) -> Array:
+    """In fp32, but with nothing to lose by rounding."""
+    return activations(*shape, std=std).astype(np.float32)
+
+
+def _each_float(function: Callable[[Array], Array], x: Any) -> Any:
+    """Integers stay on the host, as lengths must."""
+    if isinstance(x, list | tuple):
+        return [_each_float(function, part) for part in x]
+    return function(x) if isinstance(x, np.ndarray) and x.dtype in (BF16, np.float32) else x
+
+
+def _widened(x: Any) -> Any:
+    return _each_float(lambda array: array.astype(np.float32), x)
+
+
+def assert_close(name: str, actual: Any, expected: Any, tolerance: float, before: Any = None) -> None:
+    """To within a share of the largest value, or of the largest change since `before`. NaN fails."""
+    if isinstance(expected, list | tuple):
+        for parts in zip(actual, expected, before or [None] * len(expected), strict=True):
+            assert_close(name, *parts[:2], tolerance, parts[2])
+    elif isinstance(actual, cupy.ndarray):
+        found, size = _widened(actual.get()), np.abs(expected).max(initial=0)
+        if before is not None and before.dtype != BF16:
+            size = np.abs(expected - before).max(initial=0) + 1e-5 * size
+        if found.shape != np.shape(expected):
+            raise AssertionError(f"{name} gives {found.shape}, not {np.shape(expected)}")
+        if not (error := np.abs(found - expected).max(initial=0)) <= tolerance * size + 1e-6:
+            raise AssertionError(f"{name} {found.shape} is off by {error:.3g} in {size:.3g}")
+    elif actual is not expected:
+        raise AssertionError(f"{name} gives {actual!r}, which is not on the device")
+
+
+def check(name: str, *arguments: Any, tolerance: float = ROUNDING, operation: Any = None) -> None:
+    """Both back ends return the same, and leave the same in their arguments.
+
+    `operation` takes a back end and the arguments, where the check is not just a call of `name`.
+    """
+    operation = operation or (lambda ops, *given: getattr(ops, name)(*given))
+    ours, theirs = _each_float(cupy.asarray, arguments), _widened(arguments)
+    assert_close(name, operation(gpu, *ours), operation(reference, *theirs), tolerance)
+    assert_close(f"{name}'s argument", ours, theirs, tolerance, arguments)
+
+
+def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
+    for (m, k, n), multiply in combinations(shapes, CONTENDERS):
+        name, a, b, bias = multiply.__name__, activations(m, k), parameters(k, n, std=k**-0.5), parameters(n)
+        expected = _widened(a) @ b
+        z, activated, totals = cupy.empty((m, n), BF16), cupy.empty((m, n), BF16), parameters(m, n)
+        multiply(factor(a), factor(b), z, bias, activated)
+        assert_close(name, [z, activated], [expected + bias, reference.gelu(expected + bias)], ROUNDING)
+        multiply(factor(a), factor(b.T).T, z)
+        assert_close(f"{name} by a transpose", z, expected, ROUNDING)
+        multiply(factor(a.T).T, factor(b), added := cupy.asarray(totals))
+        assert_close(f"{name} of a transpose", added, totals + expected, 1e-4)
+
+
+def _packed_linear(ops: Any, x: Array, weight: Array, bias: Array, gelu: bool) -> Array:
+    return ops.packed_linear(x, ops.pack(weight), bias, gelu)
+
+
+def linear() -> None:
+    check("matmul", activations(9, 33), activations(33, 5))
+    for (m, k, n), gelu in combinations([(33, 7, 15), (31, 16, 264)], (False, True)):
+        x, weight, bias = activations(m, k), parameters(k, n, std=k**-0.5), parameters(n)
+        check("linear", x, weight, bias, gelu)
+        check("packed_linear", x, weight, bias, gelu, operation=_packed_linear)
+        z = activations(m, n, std=3) if gelu else None
+        check("linear_backward", activations(m, n), x, weight, z, parameters(k, n), parameters(n))
+
+
+def attention(batches: list[list[int]] = BATCHES) -> None:
+    for lengths, (heads, width) in combinations(map(np.array, batches), [(1, 6), (3, 32), (1, 40), (2, 64)]):
+        qkv = activations(lengths.sum(), 3, heads, width, std=1.5)
+        check("rotate", qkv, lengths, *rotary_tables(lengths.max(), width))
+        check("attention", qkv, lengths)
+        check("attention_backward", activations(len(qkv), heads, width), qkv, lengths)
+    check("attention", activations(70, 3, 1, 8, std=300), np.array([70]))
+
+
+def convolution(batches: list[list[int]] = BATCHES) -> None:
+    for lengths, width in combinations(map(np.array, batches), (1, 37, 264)):
+        x, taps = activations(lengths.sum(), width), parameters(5, width)
+        check("convolve", x, lengths, taps)
+        check("convolve_backward", activations(*x.shape), x, lengths, taps, parameters(5, width))
+
+
+def norm(rows: int = 37) -> None:
+    for width in WIDTHS[1:]:
+        x, dy, gain = activations(rows, width) + BF16.type(1), activations(rows, width), parameters(width)
+        for other in (activations(rows, width), None):
+            check("add_layer_norm", x, other, gain, parameters(width), 1e-5)
+            check("add_layer_norm_backward", other, dy, x, gain, 1e-5, parameters(width), parameters(width))
+
+
+def activation(rows: int = 11) -> None:
+    for width in WIDTHS:
+        check("dropout", activations(rows, width), 0.3, 2**63 - 5)
+        check("cross_entropy", activations(rows, width, std=5), _rng.integers(-1, width, rows), 0.1)
+
+
+def embedding(rows: int = 300) -> None:
+    for width in WIDTHS[:4]:
+        table, ids = parameters(53, width), [_rng.integers(40, size=count) for count in (rows, 1)]
+        check("embed", table, ids[0])
+        grads = [activations(len(part), width) for part in ids]
+        check("adagrad_rows", table, ids, grads, parameters(53) ** 2, 0.1, tolerance=1e-3)
+
+
+def optimizers(shapes: tuple[tuple[int, int], ...] = ((1, 1), (7, 33), (136, 31))) -> None:
+    for shape in shapes:
+        value, grad, mean = parameters(*shape), parameters(*shape), parameters(*shape)
+        check("adamw", value, grad, mean, parameters(*shape) ** 2, 3, 0.1, 0.1, tolerance=1e-3)
+        check("muon", value, grad, mean, 0.1, 0.1, tolerance=0.1)  # Newton-Schulz steps magnify rounding
+
+
+CHECKS: list[Callable[[], None]] = [
+    products,
+    linear,
+    attention,
+    convolution,
+    norm,
+    activation,
+    embedding,
+    optimizers,
+]

@@ -1,0 +1,73 @@
+// Bias and GELU, dropout and cross-entropy. The mathematics is in reference/activation.py.
+#include "common.cuh"
+
+// What product.cu fuses, for a product by cuBLAS: z += bias, and activated = gelu(z) unless it is null.
+KERNEL(THREADS) add_bias(const float* bias, int rows, int width, bf16* z, bf16* activated) {
+  const Place p(width);
+  if (p.row >= rows) return;
+  const Pack value = load(z + p.offset, p.count) + load(bias + p.column, p.count);
+  store(z + p.offset, p.count, value);
+  if (activated) store(activated + p.offset, p.count, gelu(value));
+}
+
+DEVICE Pack gelu_slope(Pack x) {
+  UNROLLED(i, PACK) x.at[i] = normal_cdf(x.at[i]) + x.at[i] * 0.39894228f * __expf(-0.5f * x.at[i] * x.at[i]);
+  return x;
+}
+
+// dz = dy gelu'(z), and dbias += its sum down the columns. Without z, dz is dy and is not written.
+KERNEL(THREADS) add_bias_backward(const bf16* dy, const bf16* z, int rows, int width, bf16* dz,
+                                  float* dbias) {
+  const int stripe = blockIdx.y * STRIPE, column = stripe + lane() * PACK, count = width - column;
+  Pack sums;
+  FOR_ROWS_OF_BAND(row, rows) {
+    const size_t offset = (size_t)row * width + column;
+    Pack value = load(dy + offset, count);
+    if (z) {
+      value = value * gelu_slope(load(z + offset, count));
+      store(dz + offset, count, value);
+    }
+    sums = sums + value;
+  }
+  add_stripe(dbias + stripe, width - stripe, sums);
+}
+
+// The reference's stream, so a seed drops the same elements on every back end.
+DEVICE int random_bits(unsigned long long seed, unsigned long long index) {
+  unsigned long long z = seed + index * 0x9E3779B97F4A7C15ull;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EBull;
+  return int(z >> 40);
+}
+
+KERNEL(THREADS) dropout(const bf16* x, int threshold, float gain, unsigned long long seed, int rows,
+                        int width, bf16* y) {
+  const Place p(width);
+  if (p.row >= rows) return;
+  Pack value = load(x + p.offset, p.count);
+  UNROLLED(i, PACK) value.at[i] *= random_bits(seed, p.offset + i) >= threshold ? gain : 0.0f;
+  store(y + p.offset, p.count, value);
+}
+
+// A warp to a row. *loss starts at zero.
+KERNEL(THREADS) cross_entropy(const bf16* logits, const long long* targets, float weight, int rows, int width,
+                              float* loss, bf16* dlogits) {
+  const int row = blockIdx.x * WARPS + warp();
+  float own_loss = 0.0f;
+  if (row < rows) {
+    const bf16* x = logits + (size_t)row * width;
+    bf16* dx = dlogits + (size_t)row * width;
+    const int target = int(targets[row]);
+    float highest = -infinity(), sum = 0.0f;
+    for (int k = lane(); k < width; k += WARP) highest = fmaxf(highest, widen(x[k]));
+    highest = warp_max(highest);
+    for (int k = lane(); k < width; k += WARP) sum += __expf(widen(x[k]) - highest);
+    const float log_sum = logf(warp_sum(sum));
+    for (int k = lane(); k < width; k += WARP) {
+      const float log_p = widen(x[k]) - highest - log_sum;
+      dx[k] = narrow(target < 0 ? 0.0f : weight * (__expf(log_p) - (k == target)));
+      if (k == target) own_loss = -weight * log_p;
+    }
+  }
+  add_total(loss, own_loss);
+}

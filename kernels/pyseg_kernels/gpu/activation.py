@@ -1,0 +1,24 @@
+"""Dropout and cross-entropy."""
+
+import numpy as np
+
+from .. import Array
+from .cuda import cupy
+from .launch import Kernel, activations, thread_per_pack, warp_per_row
+
+_dropout = Kernel("activation.cu", "dropout")
+_cross_entropy = Kernel("activation.cu", "cross_entropy")
+
+
+def dropout(x: Array, rate: float, seed: int) -> Array:
+    y = activations(*x.shape)
+    rows = len(x), x.size // max(1, len(x))
+    _dropout(thread_per_pack(*rows), x, int(rate * 2**24), 1 / (1 - rate), seed, *rows, y)
+    return y
+
+
+def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[Array, Array]:
+    """The loss stays on the device, as an array with no axes."""
+    loss, dlogits = cupy.zeros((), np.float32), activations(*logits.shape)
+    _cross_entropy(warp_per_row(len(logits)), logits, targets, weight, *logits.shape, loss, dlogits)
+    return loss, dlogits

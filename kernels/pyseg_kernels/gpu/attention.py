@@ -1,0 +1,64 @@
+"""Fused attention, and rotary positions."""
+
+import numpy as np
+
+from .. import Array
+from ..reference.sequences import positions
+from .cuda import BF16, cupy
+from .launch import Kernel, activations, constant, thread_per_pack, whole_packs
+from .layout import bounds, per_batch
+
+TILE = constant("attention.cu", "TILE")
+WIDTHS = (32, 64)  # there are kernels for heads up to each of these
+
+_rotate = Kernel("sequences.cu", "rotate")
+_kernels = {
+    (name, most): Kernel("attention.cu", f"{name}_{most}")
+    for name in ("attention", "query_gradients", "key_gradients")
+    for most in WIDTHS
+}
+
+
+def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
+    rows, _, heads, width = qkv.shape
+    _rotate(thread_per_pack(rows * 2 * heads, width), bounds(lengths), cos, sin, rows, heads, width, qkv)
+
+
+@per_batch
+def _tiles(lengths: Array) -> Array:
+    """A row for each tile of each sequence: the sequence's start and length, and the tile's place in it."""
+    counts = -(-lengths // TILE)
+    starts = lengths.cumsum() - lengths
+    return np.stack([starts.repeat(counts), lengths.repeat(counts), TILE * positions(counts)], 1)
+
+
+def _resized(x: Array, width: int) -> Array:
+    """Heads cut to `width`, or filled out with zeros, which change no score."""
+    if x.shape[-1] == width:
+        return x
+    resized, kept = cupy.zeros((*x.shape[:-1], width), BF16), min(width, x.shape[-1])
+    resized[..., :kept] = x[..., :kept]
+    return resized
+
+
+def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -> None:
+    if width > WIDTHS[-1]:
+        raise NotImplementedError(f"attention on the GPU takes heads up to {WIDTHS[-1]} wide, not {width}")
+    kernel, tiles = _kernels[name, min(most for most in WIDTHS if width <= most)], _tiles(lengths)
+    kernel(len(tiles) * heads, tiles, heads, whole_packs(width), width**-0.5, *arrays)
+
+
+def attention(qkv: Array, lengths: Array) -> Array:
+    rows, _, heads, width = qkv.shape
+    y = activations(rows, heads, whole_packs(width))
+    _launch("attention", lengths, heads, width, _resized(qkv, y.shape[-1]), y)
+    return _resized(y, width)
+
+
+def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
+    rows, _, heads, width = qkv.shape
+    dy, qkv = (_resized(x, whole_packs(width)) for x in (dy, qkv))
+    summaries, dqkv = cupy.empty((rows, heads, 2), np.float32), activations(*qkv.shape)
+    for name in ("query_gradients", "key_gradients"):
+        _launch(name, lengths, heads, width, dy, qkv, summaries, dqkv)
+    return _resized(dqkv, width)

@@ -1,0 +1,39 @@
+// Looking rows up in a table, and Adagrad on the rows that a step used.
+//
+// An id can occur many times, and Adagrad needs the sum of its gradients. Sorting out the distinct ids
+// would make the host wait for their number. Instead each id elects one of its occurrences to hold the sum.
+#include "common.cuh"
+
+KERNEL(THREADS) embed(const float* table, const long long* ids, int rows, int width, bf16* y) {
+  const Place p(width);
+  if (p.row < rows) store(y + p.offset, p.count, load(table + ids[p.row] * width + p.column, p.count));
+}
+
+// holders [V]. It does not matter which write comes last, and ids that do not occur are never read.
+KERNEL(THREADS) elect(const long long* ids, int rows, int* holders) {
+  const int row = blockIdx.x * THREADS + threadIdx.x;
+  if (row < rows) holders[ids[row]] = row;
+}
+
+// A warp to a row. sums [rows, width] starts at zero.
+KERNEL(THREADS) gather_gradients(const long long* ids, const int* holders, const bf16* grads, int rows,
+                                 int width, float* sums) {
+  const int row = blockIdx.x * WARPS + warp();
+  if (row >= rows) return;
+  float* sum = sums + (size_t)holders[ids[row]] * width;
+  for (int c = lane(); c < width; c += WARP) atomicAdd(sum + c, widen(grads[(size_t)row * width + c]));
+}
+
+KERNEL(THREADS) adagrad_rows(const long long* ids, const int* holders, const float* sums, float rate,
+                             float eps, int rows, int width, float* table, float* square) {
+  const int row = blockIdx.x * WARPS + warp();
+  if (row >= rows || holders[ids[row]] != row) return;
+  const long long id = ids[row];
+  const float* grad = sums + (size_t)row * width;
+  float squares = lane() == 0 ? square[id] : 0.0f;
+  for (int c = lane(); c < width; c += WARP) squares += grad[c] * grad[c] / width;
+  squares = warp_sum(squares);
+  if (lane() == 0) square[id] = squares;
+  const float gain = rate / (sqrtf(squares) + eps);
+  for (int c = lane(); c < width; c += WARP) table[id * width + c] -= gain * grad[c];
+}

@@ -1,0 +1,42 @@
+"""Linear maps. Training takes the faster product. Inference takes ours, so no clock affects its results."""
+
+from .. import Array
+from .contest import fastest_product
+from .launch import Kernel, activations, bands_and_stripes
+from .product import Factor, factor, product
+
+_add_bias_backward = Kernel("activation.cu", "add_bias_backward")
+
+
+def matmul(a: Array, b: Array) -> Array:
+    out = activations(len(a), b.shape[1])
+    product(factor(a), factor(b), out)
+    return out
+
+
+def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
+    z = activations(len(x), len(bias))
+    activated = activations(*z.shape) if gelu else None
+    fastest_product(factor(x), factor(weight), z, bias, activated)
+    return (z, None) if activated is None else (activated, z)
+
+
+def linear_backward(
+    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
+) -> Array:
+    sloped = None if z is None else activations(*dy.shape)
+    _add_bias_backward(bands_and_stripes(*dy.shape), dy, z, *dy.shape, sloped, dbias)
+    dz, dx = factor(dy if sloped is None else sloped), activations(*x.shape)
+    fastest_product(factor(x).T, dz, dweight)
+    fastest_product(dz, factor(weight).T, dx)
+    return dx
+
+
+def pack(weight: Array) -> Factor:
+    return factor(weight)
+
+
+def packed_linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> Array:
+    y = activations(len(x), packed.columns)
+    product(factor(x), packed, None if gelu else y, bias, y if gelu else None)
+    return y

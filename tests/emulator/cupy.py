@@ -1,0 +1,123 @@
+"""The little of CuPy that pyseg uses, under the same names and with the same signatures."""
+
+import ctypes
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+
+from .arrays import OutOfMemoryError, asarray, empty, ndarray, on_device, tally, zeros
+
+__all__ = ["RawModule", "asarray", "concatenate", "cuda", "empty", "ndarray", "zeros"]
+__version__ = "14.0.0"
+
+concatenate = on_device(np.concatenate)
+# The device's clock is made up: a kernel takes one tick, and a call of cuBLAS as many as a test likes.
+machine = SimpleNamespace(compiler=None, clock=0, cublas_ticks=0.5)
+
+
+def _argument(x):
+    """CuPy takes a Python number for 64 bits and None for a pointer to nonsense, so only these are safe."""
+    if isinstance(x, ndarray):
+        return np.array(x.data.ptr, np.uint64)
+    assert isinstance(x, np.generic), f"{x!r} has no definite type"
+    return np.array(x)
+
+
+class RawKernel:
+    def __init__(self, entry):
+        self.entry, self.max_dynamic_shared_size_bytes = ctypes.cast(entry, ctypes.c_void_p), 48 << 10
+
+    def __call__(self, grid, block, args, *, shared_mem=0):
+        assert all(type(x) is tuple for x in (grid, block, args))
+        assert shared_mem <= self.max_dynamic_shared_size_bytes
+        arguments = list(map(_argument, args))
+        values = np.array([x.ctypes.data for x in arguments], np.uint64)
+        sizes = np.array([x.nbytes for x in arguments], np.uint64)
+        tally["launches"] += 1
+        machine.clock += 1
+        shape = *(*grid, 1, 1)[:3], *block, shared_mem
+        if failure := machine.compiler.launch(
+            self.entry, *shape, values.ctypes.data, sizes.ctypes.data, len(args)
+        ):
+            raise RuntimeError(failure.decode())
+
+
+class RawModule:
+    def __init__(self, *, code, options=()):
+        from pyseg_kernels.gpu.launch import declarations
+
+        self.library = machine.compiler.load(code, declarations(code))
+
+    def get_function(self, name):
+        return RawKernel(getattr(self.library, f"run_{name}"))
+
+
+class Event:
+    done = True
+
+    def __init__(self, block=False, disable_timing=False):
+        self.time = None
+
+    def record(self):
+        self.time = machine.clock
+
+    def synchronize(self):
+        """This is a wait only if nothing has been queued since, so that the device runs dry."""
+        tally["waits"] += self.time == machine.clock
+
+
+def _by_columns(address, kind, leading, rows, columns):
+    assert leading >= rows, "cuBLAS would refuse this leading dimension"
+    dtype = np.dtype({0: np.float32, 14: ml_dtypes.bfloat16}[kind])
+    memory = (ctypes.c_char * (leading * columns * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memory, dtype).reshape(columns, leading).T[:rows]
+
+
+def _gemm_ex(
+    handle, transa, transb, m, n, k, alpha, A, Atype, lda, B, Btype, ldb, beta, C, Ctype, ldc, compute, algo
+):
+    a = _by_columns(A, Atype, lda, k, m).T if transa else _by_columns(A, Atype, lda, m, k)
+    b = _by_columns(B, Btype, ldb, n, k).T if transb else _by_columns(B, Btype, ldb, k, n)
+    c, (alpha, beta) = (
+        _by_columns(C, Ctype, ldc, m, n),
+        (ctypes.c_float.from_address(x).value for x in (alpha, beta)),
+    )
+    c[:] = alpha * (a.astype(np.float32) @ b.astype(np.float32)) + (beta * c if beta else 0)
+    tally["cublas"] += 1
+    machine.clock += machine.cublas_ticks
+
+
+class CUDARuntimeError(RuntimeError):
+    def __init__(self, status):
+        super().__init__(f"CUDA error {status}")
+        self.status = status
+
+
+class Device:
+    compute_capability = "90"
+
+    @property
+    def attributes(self):
+        return {"MultiProcessorCount": 3}
+
+
+cuda = SimpleNamespace(
+    Device=Device,
+    Event=Event,
+    get_cublas_handle=lambda: 1,
+    get_elapsed_time=lambda start, end: end.time - start.time,
+    cublas=SimpleNamespace(
+        gemmEx=_gemm_ex, CUBLAS_OP_N=0, CUBLAS_OP_T=1, CUBLAS_COMPUTE_32F=68, CUBLAS_GEMM_DEFAULT=-1
+    ),
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    nvrtc=SimpleNamespace(getVersion=lambda: (13, 0)),
+    runtime=SimpleNamespace(
+        CUDA_R_32F=0,
+        CUDA_R_16BF=14,
+        CUDARuntimeError=CUDARuntimeError,
+        driverGetVersion=lambda: 13000,
+        getDeviceCount=lambda: 1,
+        memGetInfo=lambda: (1 << 30, 1 << 31),
+    ),
+)

@@ -1,0 +1,54 @@
+"""Where the GPU cannot be used, one line says why and what to do."""
+
+import pytest
+from emulator import cupy
+from emulator.fixtures import as_cupy
+
+import pyseg_kernels
+from pyseg_kernels import BackendUnavailable
+
+
+def raising(error):
+    def fail():
+        raise error
+
+    return fail
+
+
+def refusal_with(module):
+    with as_cupy(module), pytest.raises(BackendUnavailable) as refusal:
+        pyseg_kernels.backend("cupy")
+    assert "\n" not in str(refusal.value)
+    return str(refusal.value)
+
+
+def test_no_cupy():
+    assert refusal_with(None).startswith("CuPy is not installed; in pyseg's folder, pip install '.[cuda13]'")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "words"),
+    [
+        (cupy, "__version__", "13.6.0", ["13.6.0", "pip install"]),
+        (cupy.cuda.runtime, "driverGetVersion", lambda: 0, ["no NVIDIA driver", "--backend numba"]),
+        (cupy.cuda.runtime, "getDeviceCount", raising(cupy.CUDARuntimeError(35)), ["too old", "cuda12"]),
+        (cupy.cuda.runtime, "getDeviceCount", raising(cupy.CUDARuntimeError(100)), ["no GPU", "nvidia-smi"]),
+        (
+            cupy.cuda.runtime,
+            "memGetInfo",
+            raising(cupy.CUDARuntimeError(2)),
+            ["no free memory", "nvidia-smi"],
+        ),
+        (cupy.Device, "compute_capability", "75", ["7.5", "8.0"]),
+        (
+            cupy.cuda.nvrtc,
+            "getVersion",
+            raising(RuntimeError("no libnvrtc\n...")),
+            ["no libnvrtc", "pip install"],
+        ),
+    ],
+)
+def test_an_unfit_machine(monkeypatch, owner, name, value, words):
+    monkeypatch.setattr(owner, name, value)
+    message = refusal_with(cupy)
+    assert all(word in message for word in words), message
