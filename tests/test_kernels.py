@@ -146,6 +146,30 @@ def test_elementwise(width):
     check("embed", x, RNG.integers(11, size=8))
 
 
+@pytest.mark.parametrize("pack", ["pack", "pack_int8"])
+@pytest.mark.parametrize("lengths", [[1], [5, 6, 7], [3, 1, 9, 2, 9, 4, 31]])
+@pytest.mark.parametrize(("directions", "width"), [(1, 1), (2, 15), (2, 32), (1, 33)])
+@pytest.mark.parametrize(("cell", "gates"), [("lstm", [4]), ("gru", [2, 1])])
+def test_recurrences(cell, gates, directions, width, lengths, pack):
+    x, lengths = normal(sum(lengths), directions, sum(gates), width, std=3), np.array(lengths)
+    x[0, 0, :, 0] = -1e4
+    matrices = [normal(width, count * width, std=width**-0.5) for count in gates * directions]
+
+    def forward(ops, *start):
+        values = x.copy()
+        states = getattr(ops, cell)(values, lengths, list(map(getattr(ops, pack), matrices)), *start)
+        return [values, *states] if cell == "lstm" else [values, states]
+
+    # A last bit of a gate can tip an int8 level of the state.
+    tolerance, expected = 2e-5 if pack == "pack" else 2e-2, forward(reference)
+    assert_close(forward(cpu), expected, tolerance)
+    if cell == "gru":
+        start = normal(len(lengths), directions, width)
+        assert_close(forward(cpu, start), forward(reference, start), tolerance)
+    grads = [normal(*matrix.shape) for matrix in matrices]
+    check(f"{cell}_backward", normal(*expected[1].shape), *expected, lengths, matrices, grads)
+
+
 def test_nan_reaches_the_loss():
     logits = normal(3, 8)
     logits[1, 2] = np.nan

@@ -1,13 +1,15 @@
 """The Numba back end: the operations of `reference`, with the hot ones replaced by float32 kernels."""
 
 # ruff: noqa: F401
-from ..reference import gelu, softmax
+from ..reference import gelu, log_softmax, scatter, softmax
 from ..threads import parallel_map
 from .activation import cross_entropy, dropout, gelu_backward
 from .attention import attention, attention_backward, rotate
+from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .convolution import convolve, convolve_backward
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
+from .recurrent import gru, gru_backward, lstm, lstm_backward

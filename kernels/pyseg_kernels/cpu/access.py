@@ -31,7 +31,7 @@ from .target import LANES, ROWS
 
 def _masked(builder: Any, action: str, dtype: types.Type, left: Any) -> tuple[str, Any]:
     """The name of LLVM's masked load or store, and the mask of the `left` lanes that exist."""
-    name = f"llvm.masked.{action}.v{LANES}{'f' if dtype == types.float32 else 'i'}32.p0"
+    name = f"llvm.masked.{action}.v{LANES}{'f' if isinstance(dtype, types.Float) else 'i'}{dtype.bitwidth}.p0"
     return name, lanes_below(builder, repeat(builder, builder.trunc(left, I32)))
 
 

@@ -1,4 +1,4 @@
-"""exp and GELU as vector polynomials, and the kernels that are little more than those."""
+"""exp, GELU and the sigmoids as vector polynomials, and the kernels that are little more than those."""
 
 import math
 
@@ -28,6 +28,7 @@ LOG2_E = math.log2(math.e)
 _EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)  # 2^f on ±1/2, to 1e-7
 EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
+_SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal
 _GELU_FIT = tuple(-LOG2_E * coefficient for coefficient in GELU_FIT)
 
 inline(random_bits)
@@ -79,6 +80,22 @@ def coarse_gelu(x: Vector) -> Vector:
 def exp(x: Vector, scale: float) -> Vector:
     """e^(scale x), for scale x at most 0."""
     return _exp2(maximum(x * (scale * LOG2_E), _FLOOR))
+
+
+@inline
+def _logistic(x: Vector, scale: float) -> Vector:
+    """1 / (1 + e^(-scale x))"""
+    return 1.0 / (1.0 + _exp2(minimum(maximum(x * (-scale * LOG2_E), _FLOOR), _SATURATED)))
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    return _logistic(x, 1.0)
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    return fma(_logistic(x, 2.0), 2.0, -1.0)
 
 
 @kernel

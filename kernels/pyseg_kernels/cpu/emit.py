@@ -69,10 +69,9 @@ def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:
         def row(kind: Any, arg: Any, r: int) -> Any:
             if isinstance(kind, Registers):
                 return builder.extract_value(arg, min(r, kind.rows - 1))
-            return repeat(
-                builder, arg if kind == types.int32 else context.cast(builder, arg, kind, types.float32)
-            )
+            return repeat(builder, arg if kind == types.int32 else context.cast(builder, arg, kind, real))
 
+        real = types.float64 if signature.return_type.dtype == types.float64 else types.float32
         pairs = list(zip(signature.args, args, strict=True))
         rows = range(signature.return_type.rows)
         return cgutils.pack_array(builder, [body(builder, *(row(*pair, r) for pair in pairs)) for r in rows])

@@ -6,7 +6,7 @@ from .. import Array
 from .access import load, load_tile, store, store_column
 from .activation import gelu_backward
 from .baton import drop_baton, take_baton
-from .jit import kernel
+from .jit import inline, kernel
 from .levels import interleave_quads, round_levels, store_quads
 from .linear import affine, pack_into
 from .memory import allocate, empty
@@ -18,6 +18,20 @@ Quantized = tuple[
     Array, Array, Array
 ]  # panels of bytes, each column's scale, the sums that cancel BYTE_OFFSET
 TINY = 1e-30  # keeps the scale of a row of zeros finite
+
+
+@inline
+def quantize_rows(x: Array, quads: Array, row_scale: Array) -> None:
+    rows, width = x.shape
+    for i in range(0, rows, ROWS):
+        tops = fill(TINY)
+        for j in range(0, width, LANES):
+            tops = maximum(absolute(load_tile(x, (i, j))), tops)
+        top = largest(tops)
+        store_column(row_scale, i, top / 127)
+        gain = 127 / top
+        for j in range(0, width, LANES):
+            store_quads(quads, (i, j // 4), load_tile(x, (i, j)) * gain)
 
 
 @kernel
@@ -34,16 +48,7 @@ def _product(
     z: Array | None,
 ) -> None:
     drop_baton()
-    rows, width = x.shape
-    for i in range(0, rows, ROWS):
-        tops = fill(TINY)
-        for j in range(0, width, LANES):
-            tops = maximum(absolute(load_tile(x, (i, j))), tops)
-        top = largest(tops)
-        store_column(row_scale, i, top / 127)
-        gain = 127 / top
-        for j in range(0, width, LANES):
-            store_quads(quads, (i, j // 4), load_tile(x, (i, j)) * gain)
+    quantize_rows(x, quads, row_scale)
     affine(quads, panels, (row_scale, scale, start), bias, gelu, False, y, z)
     take_baton()
 

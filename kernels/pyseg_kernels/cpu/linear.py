@@ -80,9 +80,7 @@ def _pack(b: Array, transposed: bool, panels: Array) -> None:
 
 
 @kernel
-def _add_transposed_product(
-    x: Array, dz: Array, panels: Array, out: Array, column_sums: Array | None
-) -> None:
+def add_transposed_product(x: Array, dz: Array, panels: Array, out: Array, column_sums: Array | None) -> None:
     """out += x.T @ dz, and column_sums += dz.sum(0)."""
     for top in range(0, len(x), DEPTH):
         pack_rows(dz[top : top + DEPTH], panels)
@@ -124,7 +122,7 @@ def matmul(a: Array, b: Array) -> Array:
     else:
         out[:] = 0
         panels = empty(panel_shape(DEPTH, b.shape[1]))
-        _add_transposed_product(np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None)
+        add_transposed_product(np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None)
     return out
 
 
@@ -139,7 +137,7 @@ def linear_backward(
     dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
 ) -> Array:
     dz = dy if z is None else gelu_backward(dy, z)
-    _add_transposed_product(x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
+    add_transposed_product(x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
     return matmul(dz, weight.T)
 
 

@@ -90,6 +90,12 @@ def softmax(x: Array) -> Array:
     return weights / weights.sum(-1, keepdims=True)
 
 
+def log_softmax(x: Array) -> Array:
+    """log p_k = x_k - log Σ exp(x), over the last axis."""
+    shifted = x - x.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
 def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
     """loss = -weight Σ_n log softmax(logits[n])[targets[n]], and its gradient for logits [N, K].
 
@@ -97,8 +103,7 @@ def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, 
     Rows whose target is negative do not count.
     """
     rows = np.flatnonzero(targets >= 0)
-    shifted = logits[rows] - logits[rows].max(-1, keepdims=True)
-    log_p = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    log_p = log_softmax(logits[rows])
     dlogits = np.zeros_like(logits)
     dlogits[rows] = np.exp(log_p)
     dlogits[rows, targets[rows]] -= 1

@@ -1,0 +1,169 @@
+"""Linear chains of tags, one sequence at a time."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from .. import Array
+from ..reference import chain as reference
+from ..reference.chain import Chain
+from .access import load, store
+from .jit import inline, kernel, subroutine
+from .target import LANES
+from .vector import maximum, widen
+
+
+@inline
+def _best(a: Array, b: Array) -> tuple[int, float]:
+    """Where a + b is first at its largest, and that value."""
+    best, top = 0, a[0] + b[0]
+    for i in range(1, len(b)):
+        value = a[i] + b[i]
+        best, top = (i, value) if value > top else (best, top)
+    return best, top
+
+
+@kernel
+def _viterbi(
+    emissions: Array, lengths: Array, chain: Chain, wide: Array, alpha: Array, path: Array, scores: Array
+) -> None:
+    """`emissions` and `alpha` are flat. A vector may then run on into the next row, and needs no mask."""
+    tags, first = len(wide), 0
+    for b, length in enumerate(lengths):
+        for j in range(tags):
+            alpha[j] = emissions[first * tags + j] + chain.start[j]
+        for t in range(1, length):
+            before = alpha[(t - 1) * tags :]
+            for j in range(0, tags, LANES):
+                top = load(wide, (0, j)) + before[0]
+                for i in range(1, tags):
+                    top = maximum(load(wide, (i, j)) + before[i], top)
+                store(alpha, t * tags + j, top + widen(load(emissions, (first + t) * tags + j)))
+        tag, scores[b] = _best(alpha[(length - 1) * tags :], chain.end)
+        path[first + length - 1] = tag
+        for t in range(length - 2, -1, -1):
+            tag, _ = _best(alpha[t * tags :], chain.transitions[:, tag])
+            path[first + t] = tag
+        first += length
+
+
+def viterbi(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array]:
+    count, tags = emissions.shape
+    wide = np.zeros((tags, tags + -tags % LANES))
+    wide[:, :tags] = chain.transitions
+    alpha = np.empty(lengths.max(initial=0) * tags + LANES)
+    path, scores = np.empty(count, np.int64), np.empty(len(lengths))
+    _viterbi(emissions.ravel(), lengths, chain, wide, alpha, path, scores)
+    return path, scores
+
+
+@subroutine
+def _merge(alpha: Array, moves: Array, taken: Array, scores: Array, entries: Array) -> None:
+    """The n best of alpha[i, rank] + moves[i], and where they are. Each row of alpha [K, n] is sorted."""
+    tags, n = alpha.shape
+    taken[:] = 0
+    for rank in range(n):
+        best, top = 0, -np.inf
+        for i in range(tags):
+            if alpha[i, taken[i]] + moves[i] > top:
+                best, top = i, alpha[i, taken[i]] + moves[i]
+        scores[rank], entries[rank] = top, best * n + taken[best]
+        taken[best] += 1
+
+
+@kernel
+def _nbest(
+    emissions: Array,
+    lengths: Array,
+    chain: Chain,
+    alpha: Array,
+    back: Array,
+    taken: Array,
+    paths: Array,
+    scores: Array,
+) -> None:
+    _, tags, n = alpha.shape
+    first = 0
+    for b, length in enumerate(lengths):
+        for t in range(length):
+            now = alpha[t % 2]
+            for j in range(tags):
+                if t:
+                    _merge(alpha[1 - t % 2], chain.transitions[:, j], taken, now[j], back[t, j])
+                else:
+                    now[j, :], now[j, 0] = -np.inf, chain.start[j]
+                for rank in range(n):
+                    now[j, rank] += emissions[first + t, j]
+        entries = back[0, 0]  # nothing comes before the first step, so its row is free
+        _merge(alpha[(length - 1) % 2], chain.end, taken, scores[b], entries)
+        for rank in range(n):
+            entry = entries[rank]
+            for t in range(length - 1, -1, -1):
+                paths[first + t, rank] = entry // n
+                entry = back[t, entry // n, entry % n]
+        first += length
+
+
+def nbest(emissions: Array, lengths: Array, chain: Chain, n: int) -> tuple[Array, Array]:
+    count, tags = emissions.shape
+    alpha, back = np.empty((2, tags, n)), np.empty((lengths.max(initial=0), tags, n), np.int64)
+    paths, scores = np.empty((count, n), np.int64), np.empty((len(lengths), n))
+    _nbest(emissions, lengths, chain, alpha, back, np.empty(tags, np.int64), paths, scores)
+    return paths, scores
+
+
+@subroutine
+def _softmax(a: Array, b: Array, shares: Array) -> float:
+    """shares = softmax(a + b), and the result is log Σ exp(a + b). What is forbidden costs no exp."""
+    top, total = _best(a, b)[1], 0.0
+    for i in range(len(b)):
+        shares[i] = math.exp(a[i] + b[i] - top) if a[i] + b[i] > -np.inf else 0.0
+        total += shares[i]
+    if top == -np.inf:
+        return top
+    for i in range(len(b)):
+        shares[i] /= total
+    return top + math.log(total)
+
+
+@kernel
+def _forward_backward(
+    alpha: Array, lengths: Array, chain: Chain, backward: bool, shares: Array, log_z: Array, counts: Array
+) -> None:
+    """alpha[1] holds the emissions at first. The probabilities are left in alpha[0], which starts at 0."""
+    p, alpha = alpha[0], alpha[1]
+    tags, first = alpha.shape[1], 0
+    for b, length in enumerate(lengths):
+        last = first + length - 1
+        for j in range(tags):
+            alpha[first, j] += chain.start[j]
+        for t in range(first, last):
+            for j in range(tags):
+                alpha[t + 1, j] += _softmax(alpha[t], chain.transitions[:, j], shares)
+        log_z[b] = _softmax(alpha[last], chain.end, p[last])
+        for t in range(last - 1, first - 1 if backward else last, -1):
+            for j in range(tags):
+                _softmax(alpha[t], chain.transitions[:, j], shares)
+                for i in range(tags):
+                    p[t, i] += shares[i] * p[t + 1, j]
+                    counts[i, j] += shares[i] * p[t + 1, j]
+        first += length
+
+
+def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tuple[Array, Array, Array]:
+    work, log_z = np.zeros((2, *emissions.shape)), np.empty(len(lengths))
+    work[1], counts = emissions, np.zeros_like(chain.transitions)
+    _forward_backward(work, lengths, chain, backward, np.empty(len(counts)), log_z, counts)
+    return log_z, work[0], counts
+
+
+def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:
+    return _sums(emissions, lengths, chain, False)[0]
+
+
+def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array, Array]:
+    return _sums(emissions, lengths, chain, True)
+
+
+crf_loss = partial(reference.crf_loss, forward_backward=forward_backward)
