@@ -20,14 +20,14 @@ SHAPES = {  # sequences × length
 QUICK_SHAPES = {"bert-4x256": [(4, 64), (2, 128), (16, 128)], "default": [(8, 128)]}
 
 
-def _peers(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
+def _peers(model: Model, precision: str, post_norm: bool) -> dict[str, Callable[[Array], Array]]:
     peers: dict[str, Callable[[Array], Array]] = {"numpy": Segmenter(model, "numpy", precision).logits}
     if installed("torch"):
         from . import torch_peer
 
         peers["pytorch/fp32"] = torch_peer.predictor(model, onednn=False)
         peers["pytorch/fp32, oneDNN"] = torch_peer.predictor(model, onednn=True)
-    if model.architecture.post_norm and installed("onnx", "onnxruntime"):
+    if post_norm and installed("onnx", "onnxruntime"):
         from . import onnx_peer
 
         for attention in onnx_peer.ATTENTIONS:
@@ -46,7 +46,10 @@ def run(bench: Bench) -> Iterator[Row]:
             if not cases:
                 continue
             model = random_model(ARCHITECTURES[name])
-            ours, peers = Segmenter(model, "numba", precision).logits, _peers(model, precision)
+            ours, peers = (
+                Segmenter(model, "numba", precision).logits,
+                _peers(model, precision, ARCHITECTURES[name].post_norm),
+            )
             exact = Segmenter(model, "numpy", "fp32").logits
             for case, shape in cases.items():
                 ids = np.random.default_rng(0).integers(VOCABULARY, size=shape)
@@ -56,5 +59,5 @@ def run(bench: Bench) -> Iterator[Row]:
                         f"{case}: {contender}", logits(ids), expected, 0.15 if precision == "int8" else 1e-4
                     )
                 timed: Contenders = {peer: partial(logits, ids) for peer, logits in peers.items()}
-                operations = forward_operations(model.architecture, *shape)
+                operations = forward_operations(ARCHITECTURES[name], *shape)
                 yield from bench.race(case, partial(ours, ids), timed, operations, precision)

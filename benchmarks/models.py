@@ -5,23 +5,26 @@ from functools import lru_cache
 
 import numpy as np
 
-from pyseg.models.model import Model
+from pyseg.models.model import AnyArchitecture, Model
 from pyseg.models.transformer import Architecture
+from pyseg.text.characters import MARKS
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.recipes import RECIPES
+from pyseg.train.recipes import BERT, DEFAULT
 from pyseg_kernels import reference
 
 VOCABULARY = 10_000
 ARCHITECTURES = {
-    "default": RECIPES["default"].architecture,
-    "bert-4x256": RECIPES["bert"].architecture,
+    "default": DEFAULT,
+    "bert-4x256": BERT,
     "bert-12x768": Architecture(layers=12, width=768, heads=12, hidden=3072, max_length=512),
 }
 
 
 @lru_cache(1)
-def random_model(architecture: Architecture, pairs: bool = False) -> Model:
-    model = Model(architecture, Vocabulary([""] * VOCABULARY), pairs=pairs)
+def random_model(
+    architecture: AnyArchitecture, pairs: bool = False, labels: tuple[str, ...] = MARKS
+) -> Model:
+    model = Model(architecture, Vocabulary([""] * VOCABULARY), labels=labels, pairs=pairs)
     tagger = model.tagger(reference)
     for parameter in tagger.parameters().values():
         parameter.std = parameter.std or 0.02  # so that the checks see the biases too

@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.utils.mkldnn import MkldnnLinear
 
 from pyseg.models.model import Model
-from pyseg.models.transformer import bigram_buckets
+from pyseg.models.transformer import Architecture, bigram_buckets
 from pyseg.nn.attention import rotary_tables
 from pyseg.train.batches import Batch
 from pyseg.train.objective import DISTANCES, PAIR_WEIGHT, side_targets
@@ -28,6 +28,7 @@ class TorchTagger(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
+        assert isinstance(model.architecture, Architecture)
         self.a = a = model.architecture
         weights = {name: torch.tensor(value) for name, value in model.weights.items()}
         self.parts: dict[str, Any] = {}
@@ -141,7 +142,7 @@ class TorchTrainer:
         self.columns = model.columns
         self.body = torch.compile(self.tagger) if compiled else self.tagger
         self.side_heads = [
-            nn.Linear(model.architecture.width, DISTANCES) for _ in range(2 * (settings.side_weight > 0))
+            nn.Linear(self.tagger.a.width, DISTANCES) for _ in range(2 * (settings.side_weight > 0))
         ]
         parts = self.tagger.parts
         self.tables = {

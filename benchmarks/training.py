@@ -66,7 +66,7 @@ def run(bench: Bench) -> Iterator[Row]:
             for peer, step in peers.items():
                 check(f"{case}: {peer}", [step(batch), step(batch)], losses, 0.05)
             timed: Contenders = {peer: partial(step, batch) for peer, step in peers.items()}
-            operations = 3 * forward_operations(model.architecture, len(batch.lengths), LENGTH)
+            operations = 3 * forward_operations(ARCHITECTURES[name], len(batch.lengths), LENGTH)
             yield from bench.race(
                 case, partial(ours, batch), timed, operations, "int8" if settings.int8 else "fp32"
             )

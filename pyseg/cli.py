@@ -76,7 +76,8 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--corpus", nargs="+", action="extend", type=Path, default=[], metavar="PATH",
                        help="punctuated .txt and .txt.xz files, or folders of them")  # fmt: skip
     train.add_argument("--out", type=Path, metavar="DIR", help="the folder for the model and its checkpoint")
-    train.add_argument("--recipe", metavar="NAME", help="default, bert or toy")
+    train.add_argument("--recipe", metavar="NAME", help="default, toy, bert-pretrain, bert, bert-crf, "
+                       "bert-bilstm-crf, bilstm-crf, bigru, gru-lm or crf")  # fmt: skip
     train.add_argument("--init", metavar="M", help="fine-tune this model, or this Hugging Face BERT folder")
     length = train.add_mutually_exclusive_group()
     length.add_argument(
@@ -93,7 +94,25 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--checkpoint-seconds", type=_above(0, float), default=120, metavar="S", help="default: 120"
     )
+    _add_system_options(train)
     return parser
+
+
+def _add_system_options(train: argparse.ArgumentParser) -> None:
+    system = train.add_argument_group("changes to the recipe")
+    system.add_argument("--tags", choices=("bi", "six", "punctuation"), help="a tagger's scheme")
+    system.add_argument("--layers", type=_above(0, int), metavar="N")
+    system.add_argument("--width", type=_above(0, int), metavar="N")
+    system.add_argument("--marks", type=int, choices=(1, 6), help="how many a language model tells apart")
+    system.add_argument("--classes", type=_above(0, int), metavar="N", help="of a language model's softmax")
+    system.add_argument("--no-fold", nargs="?", const="", metavar="FORMS",
+                        help="give these forms of characters, or all, ids of their own")  # fmt: skip
+    decoding = train.add_argument_group("decoding, which --resume can change in a finished model too")
+    decoding.add_argument("--sliding", type=_above(-1, int), metavar="N", help="clauses kept from a window")
+    decoding.add_argument("--beam", type=_above(-1, int), metavar="W", help="0 decodes tags exactly")
+    decoding.add_argument("--length-penalty", type=float, metavar="L", help="the bonus for each mark")
+    decoding.add_argument("--combine", metavar="M", help="a tagger for a language model to consult")
+    decoding.add_argument("--combine-weight", type=_above(0, float), metavar="X", help="default: 1")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,35 +1,26 @@
 """A model at work on a back end: characters -> windows -> ids -> network -> probabilities."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import pyseg_kernels
-from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference import softmax
+from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
-from .decode.windows import overlapping_windows, split_evenly
+from .decode import sliding_window
+from .decode.windows import Windows, overlapping_windows, split_evenly
 from .errors import PysegError
 from .models.model import Model
-from .models.transformer import Tagger
+from .models.readers import Labels, Reader, reader_for
 from .nn.frozen import PRECISIONS
-from .text.characters import MARKS
 
 BACKENDS = ("auto", *pyseg_kernels.BACKENDS)
 BATCH_ROWS = 512  # what one thread takes through the model at a time
 # Multiply-adds that NumPy gets through while Numba would still be loading its kernels.
 WORTH_NUMBA = 1e10
-
-
-class Labels(NamedTuple):
-    """What a model makes of the gaps after N characters."""
-
-    marks: Array  # [N], the likeliest mark if there is a break; never 0
-    breaks: Array  # [N], the probability of a break
-    chosen: Array  # [N], whether the model's own decoding breaks there
-    pairs: list[Array]  # [N, K], the probabilities of the tags for each kind of pair that the model knows
+CHAIN_COST = 200_000  # what decoding a tag costs NumPy, in the same unit
 
 
 class Labeller:
@@ -42,36 +33,61 @@ class Labeller:
             raise PysegError(f"unknown precision {precision!r}; choose one of auto, {', '.join(PRECISIONS)}")
         self.model, self.backend = model, backend
         self.precision = "int8" if precision == "auto" else precision
-        self._taggers: dict[str, Tagger] = {}
+        self._partner = Labeller(model.partner, backend, precision) if model.partner else None
+        self._readers: dict[str, Reader] = {}
         self._work = 0.0
         self._row_cost = sum(value.size for name, value in model.weights.items() if name.endswith(".weight"))
-        self._to_marks = np.eye(len(MARKS), dtype=np.float32)[[MARKS.index(label) for label in model.labels]]
+        self._row_cost += CHAIN_COST if model.scheme else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Labeller, (self.model, self.backend, self.precision)
 
     def label(self, codes: Array, lengths: Array) -> Labels:
         """For the characters codes [N] of paragraphs with these lengths."""
-        columns = self.model.columns
-        p = np.empty((len(codes), columns[-1].stop), np.float32)
+        reader = self._prepare(len(codes))
+        if self.model.decoding.sliding and len(codes):
+            return self._slide(reader, codes, lengths)
         windows, bounds = overlapping_windows(lengths, self.model.window, self.model.window // 8)
-        ops, tagger = self._prepare(len(codes))
+        hints = self._partner.label(codes, lengths).breaks if self._partner else None
+        rows = self._read(reader, codes, windows, bounds[:-1], bounds[1:], hints)
+        whole = np.ones(len(lengths), bool)
+        return reader.decide(rows, Windows(lengths.cumsum() - lengths, lengths, whole, whole))
+
+    def _slide(self, reader: Reader, codes: Array, lengths: Array) -> Labels:
+        """Each window is decoded by itself, and a gap has the answer of the last one to see it."""
+        columns: list[Array] = []
+
+        def scorer(windows: Windows) -> Array:
+            rows = self._read(reader, codes, windows, windows.starts, windows.starts + windows.lengths, None)
+            labels, places = reader.decide(rows, windows), windows.indices()
+            for k, part in enumerate([*labels[:3], *labels.pairs]):
+                if k == len(columns):
+                    columns.append(np.empty((len(codes), *part.shape[1:]), part.dtype))
+                columns[k][places] = part
+            return labels.chosen
+
+        sliding_window(scorer, lengths, self.model.window, self.model.decoding.sliding)
+        marks, breaks, chosen, *pairs = columns
+        return Labels(marks, breaks, chosen, pairs)
+
+    def _read(
+        self, reader: Reader, codes: Array, windows: Windows, first: Array, stop: Array, hints: Array | None
+    ) -> Array:
+        """The reader's rows for the characters from first[b] to stop[b] of each window, end to end."""
+        edges = np.append(0, (stop - first).cumsum())
+        rows = np.empty((edges[-1], reader.width), np.float32)
 
         def run(batch: slice) -> None:
             part = windows.select(batch)
             places = part.indices()
             ids, inside = self.model.vocabulary.frame(codes[places], part.lengths, part.opens, part.closes)
-            first, stop = bounds[batch], bounds[1:][batch]
-            own = (places >= first.repeat(part.lengths)) & (places < stop.repeat(part.lengths))
-            logits = tagger(ids, part.lengths + 2)[0][np.flatnonzero(inside)[own]]
-            for group in columns:
-                p[first[0] : stop[-1], group] = softmax(logits[:, group])
+            own = (places >= first[batch].repeat(part.lengths)) & (places < stop[batch].repeat(part.lengths))
+            framed_hints = None if hints is None else hints[places][inside.cumsum() - 1]
+            wanted = np.flatnonzero(inside)[own]
+            rows[edges[batch.start] : edges[batch.stop]] = reader.read(ids, part, wanted, framed_hints)
 
-        ops.parallel_map(run, split_evenly(windows.lengths, BATCH_ROWS, thread_count()))
-        marks = np.einsum("nk,km->nm", p[:, columns[0]], self._to_marks)  # not BLAS, whose threads would spin
-        breaks = 1 - marks[:, 0]
-        pairs = [p[:, group] for group in columns[1:]]
-        return Labels(1 + marks[:, 1:].argmax(1), breaks, breaks > self.model.threshold, pairs)
+        reader.ops.parallel_map(run, self._batches(windows.lengths))
+        return rows
 
     def logits(self, ids: ArrayLike) -> Array:
         """ids [B, T] -> the network's outputs [B, T, K]. No frame is added to the ids."""
@@ -80,23 +96,26 @@ class Labeller:
         logits = np.empty((count, length, self.model.columns[-1].stop), np.float32)
         if not ids.size:
             return logits
-        ops, tagger = self._prepare(ids.size)
-        lengths = np.full(count, length)
+        reader, lengths = self._prepare(ids.size), np.full(count, length)
 
         def run(batch: slice) -> None:
-            logits[batch] = tagger(ids[batch].ravel(), lengths[batch])[0].reshape(-1, *logits.shape[1:])
+            logits[batch] = reader.network(ids[batch].ravel(), lengths[batch])[0].reshape(
+                -1, *logits.shape[1:]
+            )
 
-        ops.parallel_map(run, split_evenly(lengths, BATCH_ROWS, thread_count()))
+        reader.ops.parallel_map(run, self._batches(lengths))
         return logits
 
-    def _prepare(self, rows: int) -> tuple[Backend, Tagger]:
+    def _batches(self, lengths: Array) -> list[slice]:
+        return split_evenly(lengths, BATCH_ROWS * self.model.architecture.batch_gain, thread_count())
+
+    def _prepare(self, rows: int) -> Reader:
         """`auto` stays on NumPy until the work so far has been worth starting Numba for."""
         self._work += rows * self._row_cost
         name = self.backend if self.backend != "auto" else "numba" if self._work > WORTH_NUMBA else "numpy"
-        ops = pyseg_kernels.backend(name)
-        if name not in self._taggers:
-            self._taggers[name] = self.model.frozen(ops, self.precision)
-        return ops, self._taggers[name]
+        if name not in self._readers:
+            self._readers[name] = reader_for(self.model, pyseg_kernels.backend(name), self.precision)
+        return self._readers[name]
 
     def _checked(self, ids: Array) -> Array:
         """The kernels check no bounds, so this must."""

@@ -71,6 +71,13 @@ def test_back_ends_agree_even_on_ties(tags, rng):
         np.testing.assert_array_equal(first, viterbi(*arrays, **options)[0])
 
 
+@both_back_ends
+def test_scores_far_apart_do_not_underflow(backend):
+    emissions, stay = [[0, -2000], [-5000, 0]], [[0, -np.inf], [-np.inf, 0]]
+    assert log_partition(emissions, stay, backend=backend) == pytest.approx(-2000)
+    np.testing.assert_allclose(marginals(emissions, stay, backend=backend), [[0, 1], [0, 1]], atol=1e-12)
+
+
 def test_chains_against_pytorch_crf(rng):
     torch, torchcrf = pytest.importorskip("torch"), pytest.importorskip("torchcrf")
     emissions, transitions, edges = problem(rng, 14, forbidden=0, shape=(3, 30))

@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 
 from pyseg import nn
+from pyseg.models.language import LanguageArchitecture
 from pyseg.models.model import Model
+from pyseg.models.recurrent import RecurrentArchitecture
+from pyseg.models.templates import TemplateArchitecture
 from pyseg.models.transformer import Architecture, Tagger
 from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.batches import Batch
-from pyseg.train.objective import Objective
+from pyseg.train.objective import LanguageModelling, Objective, Tagging
+from pyseg.train.pretraining import Pretraining
 from pyseg_kernels import reference as ops
 from pyseg_kernels.reference.activation import coarse_gelu
 
@@ -99,6 +103,9 @@ def test_dropout():
         nn.SelfAttention(ops, WIDTH, 2),
         nn.SelfAttention(ops, WIDTH, 2, rotary_length=5),
         nn.FeedForward(ops, WIDTH, 7, convolution=3),
+        nn.LSTM(ops, WIDTH, 3),
+        nn.GRU(ops, WIDTH, 3),
+        nn.GRU(ops, WIDTH, 2, directions=1),
     ],
 )
 def test_layers_over_sequences(layer):
@@ -141,6 +148,49 @@ def test_objective_with_its_side_losses(rng, monkeypatch):
 
     randomize(objective, rng)
     loss()
+    assert_parameter_gradients(objective, loss)
+
+
+WINDOWS = np.array([3, 7, 5])
+SIX_TAGS = np.array([-1, 5, -1, -1, 2, 3, 4, 0, 1, -1, -1, 0, 4, 5, -1])
+TINY_BERT = replace(BERT, layers=1, width=4, hidden=3, max_length=8)
+
+
+@pytest.mark.parametrize(
+    ("task", "architecture", "fields"),
+    [
+        (Tagging, RecurrentArchitecture("lstm", 2, 2, 0.2), {"tags": "six", "crf": True}),
+        (Tagging, RecurrentArchitecture("gru", 1, 3, 0.0), {"tags": "six"}),
+        (Tagging, TemplateArchitecture(11), {"tags": "six", "crf": True}),
+        (Tagging, replace(TINY_BERT, lstm=True), {"tags": "six", "crf": True}),
+        (LanguageModelling, LanguageArchitecture(2, 3, classes=3), {"labels": ("", "，", "。")}),
+    ],
+)
+def test_the_papers_losses(task, architecture, fields, rng):
+    objective = task(ops, Model(architecture, Vocabulary([""] * 7), **fields))
+    batch = Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None])
+    randomize(objective, rng)
+    objective(batch, 0.25, same_dropout())
+    assert_parameter_gradients(objective, lambda: objective(batch, 0.25, same_dropout()))
+
+
+def test_pretraining_teaches_the_encoder_its_two_tasks_alone(rng, monkeypatch):
+    model = Model(replace(TINY_BERT, segments=True), Vocabulary([""] * 7), window=5, tags="six")
+    objective, batch = Pretraining(ops, model), Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None])
+    terms, cross_entropy = [], ops.cross_entropy
+    monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
+
+    def loss():
+        terms.clear()
+        objective(batch, 0.25, same_dropout())
+        _, (follows, _), (masked, _) = terms
+        return follows + masked
+
+    randomize(objective, rng)
+    loss()
+    for parameter in objective.tagger.head.parameters().values():
+        assert parameter.grad.any()
+        parameter.grad[:] = 0
     assert_parameter_gradients(objective, loss)
 
 

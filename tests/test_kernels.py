@@ -8,6 +8,7 @@ import pytest
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import cpu, reference
 from pyseg_kernels.cpu.memory import empty
+from pyseg_kernels.reference.chain import Chain
 
 RNG = np.random.default_rng(0)
 SHAPES = [
@@ -143,6 +144,7 @@ def test_elementwise(width):
     check("gelu_backward", normal(11, width), x)
     check("dropout", x, 0.3, 2**63 - 5)
     check("cross_entropy", 10 * x, RNG.integers(-1, width, 11), 0.1)
+    check("log_probability", 10 * x, RNG.integers(width, size=11))
     check("embed", x, RNG.integers(11, size=8))
 
 
@@ -168,6 +170,16 @@ def test_recurrences(cell, gates, directions, width, lengths, pack):
         assert_close(forward(cpu, start), forward(reference, start), tolerance)
     grads = [normal(*matrix.shape) for matrix in matrices]
     check(f"{cell}_backward", normal(*expected[1].shape), *expected, lengths, matrices, grads)
+
+
+@pytest.mark.parametrize("lengths", BATCHES)
+@pytest.mark.parametrize("tags", [1, 6, 17])
+def test_chains(lengths, tags):
+    emissions, lengths, moves = normal(sum(lengths), tags, std=9), np.array(lengths), normal(tags, tags)
+    check("viterbi", emissions, lengths, Chain(moves.astype(float), *RNG.random((2, tags))), tolerance=0)
+    path, allowed = RNG.integers(tags, size=len(emissions)), RNG.random((tags, tags)) < 0.5
+    allowed[path[:-1], path[1:]] = allowed[0, 0] = True
+    check("crf_loss", emissions, lengths, path, moves, allowed, 0.3, normal(tags, tags))
 
 
 def test_nan_reaches_the_loss():

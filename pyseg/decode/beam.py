@@ -29,8 +29,9 @@ class Beams(NamedTuple):
 
 def _merge(candidates: Array, recent: Array) -> None:
     """Among candidates [A, W, K] that make the same choice after the same `recent` ones, keep the best."""
-    alike = (recent[:, :, None] == recent[:, None]).all(3)  # [A, W, W]
-    winners = np.where(alike[..., None], candidates[:, None], -np.inf).argmax(2)
+    recent = np.ascontiguousarray(recent.transpose(2, 0, 1))  # NumPy is slow along a short last axis
+    alike = (recent[..., None] == recent[:, :, None]).all(0)  # [A, W, W]
+    winners = np.where(alike[:, :, None], candidates.mT[:, None], -np.inf).argmax(3)
     candidates[winners != np.arange(candidates.shape[1])[:, None]] = -np.inf
 
 

@@ -1,4 +1,4 @@
-"""The Transformer tagger, and the folders that it is stored in."""
+"""The systems' networks, how each is decoded, and the folders that they are stored in."""
 
 from os import PathLike
 from pathlib import Path

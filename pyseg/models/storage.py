@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -15,13 +15,13 @@ from pyseg_kernels.reference.int8 import quantize
 
 from ..errors import PysegError
 from ..files import write_bytes
-from ..text.characters import MARKS
 from ..text.vocabulary import Vocabulary
-from .model import Model
-from .transformer import Architecture
+from .model import AnyArchitecture, Decoding, Model
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+PARTNER = "partner"  # the folder, inside a language model's, of the model that it is combined with
+NETWORKS = {architecture.kind: architecture for architecture in get_args(AnyArchitecture)}
 RESTORE = "copy or train the model again"
 
 
@@ -67,11 +67,15 @@ def describe(model: Model) -> dict[str, Any]:
     """Everything but the weights, as JSON values."""
     return {
         "format_version": FORMAT_VERSION,
+        "network": model.architecture.kind,
         "architecture": asdict(model.architecture),
         "labels": list(model.labels),
         "pairs": model.pairs,
         "window": model.window,
         "threshold": model.threshold,
+        "tags": model.tags,
+        "crf": model.crf,
+        "decoding": asdict(model.decoding),
         "vocabulary": asdict(model.vocabulary),
     }
 
@@ -81,15 +85,18 @@ def from_description(description: dict[str, Any], path: Path) -> Model:
     check_version(description.get("format_version"), path)
     try:
         model = Model(
-            Architecture(**description["architecture"]),
+            NETWORKS[description.get("network", "transformer")](**description["architecture"]),
             Vocabulary(**description["vocabulary"]),
             labels=tuple(description["labels"]),
             pairs=bool(description["pairs"]),
             window=int(description["window"]),
             threshold=float(description["threshold"]),
+            tags=description.get("tags", Model.tags),
+            crf=bool(description.get("crf")),
+            decoding=Decoding(**description.get("decoding", {})),
         )
-        if not (set(model.labels) <= set(MARKS) and 0 < model.window <= model.architecture.max_length - 2):
-            raise ValueError("its labels or its window are impossible")
+        if conflict := model.conflict():
+            raise ValueError(conflict)
     except (KeyError, TypeError, ValueError) as error:
         raise PysegError(f"{path} does not describe a model ({error!r}); {RESTORE}") from None
     return model
@@ -114,6 +121,8 @@ def _compact(weights: Mapping[str, Array]) -> dict[str, Array]:
 def save_model(model: Model, folder: Path, compact: bool = False) -> None:
     """Write a model. A compact one is a quarter of the size."""
     folder.mkdir(parents=True, exist_ok=True)
+    if model.partner:
+        save_model(model.partner, folder / PARTNER, compact)
     description = describe(model)
     tensors = _compact(model.weights) if compact else model.weights
     write_tensors(folder / WEIGHTS, tensors, {"fingerprint": _fingerprint(description)})
@@ -133,4 +142,12 @@ def load_model(folder: Path) -> Model:
     )
     if mismatch := model.mismatch():
         raise PysegError(f"{folder / WEIGHTS} does not match {DESCRIPTION}: {mismatch}; {RESTORE}")
-    return model
+    return with_partner(model, folder)
+
+
+def with_partner(model: Model, folder: Path) -> Model:
+    if not model.decoding.partner_weight:
+        return model
+    if not (folder / PARTNER / DESCRIPTION).is_file():
+        raise PysegError(f"{folder / PARTNER} is missing, and the model is combined with it; {RESTORE}")
+    return replace(model, partner=load_model(folder / PARTNER))

@@ -4,6 +4,7 @@ Standard BERT and the default model are the same code with different options.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pyseg_kernels import Array, Backend
 from pyseg_kernels.reference.sequences import positions
 
 from ..nn import (
+    LSTM,
     Backward,
     Block,
     Dropout,
@@ -22,6 +24,7 @@ from ..nn import (
     Rng,
     SelfAttention,
 )
+from .network import Encoding, Network
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,14 @@ class Architecture:
     bigram_width: int = 0
     dropout: float = 0.1
     eps: float = 1e-12
+    segments: bool = False  # an embedding for each of the two passages that pre-training shows
+    lstm: bool = False  # a BiLSTM after the last block
+
+    kind: ClassVar = "transformer"
+    batch_gain: ClassVar = 1  # multiplies the rows that a thread takes at a time
+
+    def network(self, ops: Backend, vocabulary_size: int, outputs: int) -> "Tagger":
+        return Tagger(ops, self, vocabulary_size, outputs)
 
 
 def bigram_buckets(ids: Array, lengths: Array, buckets: int) -> Array:
@@ -72,18 +83,24 @@ class Bigrams(Layer):
 
 
 class Embeddings(Layer):
-    """x = characters + positions + bigrams, as far as the architecture has them, and h = LayerNorm(x)."""
+    """x = characters + positions + bigrams + segments, as far as there are any, and h = LayerNorm(x)."""
 
     def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int) -> None:
         self.characters = Embedding(ops, vocabulary_size, a.width)
         self.positions = None if a.rotary else Embedding(ops, a.max_length, a.width)
         self.bigrams = Bigrams(ops, a.bigram_buckets, a.bigram_width, a.width) if a.bigram_buckets else None
+        self.segments = Embedding(ops, 2, a.width, std=0.0) if a.segments else None
         self.norm, self.dropout = LayerNorm(ops, a.width, a.eps), Dropout(ops, a.dropout)
 
-    def __call__(self, ids: Array, lengths: Array, rng: Rng) -> tuple[Array, Array, Backward]:
+    def __call__(
+        self, ids: Array, lengths: Array, rng: Rng, segments: Array | None
+    ) -> tuple[Array, Array, Backward]:
         x, characters_backward = self.characters(ids)
         terms = [self.positions(positions(lengths))] if self.positions else []
         terms += [self.bigrams(ids, lengths)] if self.bigrams else []
+        terms += (
+            [self.segments(np.zeros_like(ids) if segments is None else segments)] if self.segments else []
+        )
         for term, _ in terms[1:]:
             x += term
         x, h, norm_backward = self.norm(x, terms[0][0] if terms else None)  # the first sum comes free
@@ -98,8 +115,8 @@ class Embeddings(Layer):
         return x, h, backward
 
 
-class Encoder(Layer):
-    """ids [N] -> a vector for each, in its context [N, C]."""
+class Encoder(Encoding):
+    """The embeddings and the blocks. Without `segments` [N], everything is in the first passage."""
 
     def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int) -> None:
         self.embeddings = Embeddings(ops, a, vocabulary_size)
@@ -115,22 +132,26 @@ class Encoder(Layer):
             )
             for _ in range(a.layers)
         ]
+        self.lstm = LSTM(ops, a.width, a.width // 2) if a.lstm else None
 
-    def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
-        x, h, embeddings_backward = self.embeddings(ids, lengths, rng)
+    def __call__(
+        self, ids: Array, lengths: Array, rng: Rng = None, segments: Array | None = None
+    ) -> tuple[Array, Backward]:
+        x, h, embeddings_backward = self.embeddings(ids, lengths, rng, segments)
         backwards = []
         for block in self.blocks:
             x, h, block_backward = block(x, h, lengths, rng)
             if rng is not None:
                 backwards.append(block_backward)
-            del (
-                block_backward
-            )  # in inference this frees the block's activations, so the next reuses their cache
+            # In inference this frees the block's activations, so the next reuses their cache.
+            del block_backward
+        if self.lstm:
+            h, lstm_backward = self.lstm(h, lengths)
 
         def backward(dh: Array) -> None:
             if rng is None:
                 raise RuntimeError("the backward pass needs a forward pass that was given an rng")
-            dx = None
+            dx, dh = None, lstm_backward(dh) if self.lstm else dh
             for block_backward in reversed(backwards):
                 dx, dh = block_backward(dx, dh)
             embeddings_backward(dx, dh)
@@ -138,14 +159,8 @@ class Encoder(Layer):
         return h, backward
 
 
-class Tagger(Layer):
+class Tagger(Network):
     """ids [N] -> logits [N, K] for the gap after each."""
 
     def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int, labels: int) -> None:
-        self.encoder = Encoder(ops, a, vocabulary_size)
-        self.head = Linear(ops, a.width, labels, gain=0.1)
-
-    def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
-        h, encoder_backward = self.encoder(ids, lengths, rng)
-        logits, head_backward = self.head(h)
-        return logits, lambda dlogits: encoder_backward(head_backward(dlogits))
+        super().__init__(Encoder(ops, a, vocabulary_size), Linear(ops, a.width, labels, gain=0.1))

@@ -2,11 +2,16 @@
 
 from .attention import SelfAttention
 from .basic import Convolution, Dropout, Embedding, LayerNorm, Linear
+from .crf import CRF
 from .frozen import freeze
 from .layer import Backward, Layer, Parameter, Rng, Table
+from .recurrent import GRU, LSTM
 from .transformer import Block, FeedForward
 
 __all__ = [
+    "CRF",
+    "GRU",
+    "LSTM",
     "Backward",
     "Block",
     "Convolution",

@@ -32,6 +32,9 @@ class Linear(Layer):
         self.bias = Parameter(outputs)
         self.int8 = False  # whether the products, forward and backward, are rounded to 8 bits
 
+    def use_int8(self, int8: bool) -> None:
+        self.int8 = int8
+
     def __call__(self, x: Array) -> tuple[Array, Backward]:
         linear = self.ops.int8_linear if self.int8 else self.ops.linear
         linear_backward = self.ops.int8_linear_backward if self.int8 else self.ops.linear_backward

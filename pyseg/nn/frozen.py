@@ -7,6 +7,7 @@ from pyseg_kernels import Array
 from .attention import SelfAttention
 from .basic import Linear
 from .layer import Backward, Layer
+from .recurrent import Matrix
 
 PRECISIONS = ("fp32", "int8")
 
@@ -31,8 +32,14 @@ def freeze(layer: Layer, precision: str) -> None:
     """Swap every Linear under `layer` for a FrozenLinear. With int8, attention goes to integers too."""
     if precision == "int8" and isinstance(layer, SelfAttention):
         layer.attend = layer.ops.int16_attention
-    for name, child in list(layer.children()):
-        if isinstance(child, Linear):
-            setattr(layer, name, FrozenLinear(child, precision))
-        else:
+    if isinstance(layer, Matrix):
+        layer.use_int8(precision == "int8")
+        layer.frozen = layer.packed()
+    for path, child in list(layer.children()):
+        name, _, place = path.partition(".")
+        if not isinstance(child, Linear):
             freeze(child, precision)
+        elif place:
+            getattr(layer, name)[int(place)] = FrozenLinear(child, precision)
+        else:
+            setattr(layer, name, FrozenLinear(child, precision))

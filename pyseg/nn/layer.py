@@ -41,17 +41,17 @@ class Layer:
             elif isinstance(member, list):
                 yield from ((f"{name}.{i}", layer) for i, layer in enumerate(member))
 
-    def descendants(self) -> Iterator["Layer"]:
-        for _, child in self.children():
-            yield child
-            yield from child.descendants()
-
     def parameters(self) -> dict[str, Parameter]:
         """By path, such as "blocks.0.attention.qkv.weight"."""
         found = {name: member for name, member in vars(self).items() if isinstance(member, Parameter)}
         for prefix, child in self.children():
             found |= {f"{prefix}.{name}": parameter for name, parameter in child.parameters().items()}
         return found
+
+    def use_int8(self, int8: bool) -> None:
+        """Whether training rounds this layer's matrix products to 8 bits."""
+        for _, child in self.children():
+            child.use_int8(int8)
 
     def initialize(self, rng: np.random.Generator) -> None:
         for parameter in self.parameters().values():

@@ -34,9 +34,13 @@ class Vocabulary:
     cut_end: int = 4
 
     @classmethod
-    def from_counts(cls, counts: Array, at_least: int) -> "Vocabulary":
-        """The characters seen often enough in any form, commonest first. `counts` is by code point."""
-        groups = folding_groups()
+    def from_counts(cls, counts: Array, at_least: int, fold: bool = True, apart: str = "") -> "Vocabulary":
+        """The characters seen often enough in any form, commonest first. `counts` is by code point.
+
+        The forms in `apart`, or all of them without `fold`, are characters of their own.
+        """
+        removed = dict.fromkeys(map(ord, apart))
+        groups = [group.translate(removed) for group in folding_groups() if fold]
         groups += sorted(set(map(chr, np.flatnonzero(counts))) - set("".join(groups)))
         totals = {group: int(counts[to_codes(group)].sum()) for group in groups}
         kept = sorted(

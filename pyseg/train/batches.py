@@ -8,15 +8,18 @@ from pyseg_kernels import Array
 
 from ..decode.windows import Windows, random_windows
 from ..models.model import Model
+from ..text.tags import Scheme
 from .augment import Passages, augment, run_together
 from .corpus import Corpus
 from .recipes import Settings
+
+LOOK_AHEAD = 32  # characters read past a window's end, to find where its last clause ends
 
 
 class Batch(NamedTuple):
     ids: Array  # [N]
     lengths: Array  # [B]
-    labels: Array  # [N, 3]: marks, quotations and titles, with -1 on the frames
+    labels: Array  # [N, 3]: marks or their tags, quotations and titles, with -1 on the frames
 
     def select(self, sequences: slice) -> "Batch":
         first = int(self.lengths[: sequences.start].sum())
@@ -55,4 +58,14 @@ class Batches:
         ids, inside = self.model.vocabulary.frame(codes, lengths, opens, closes)
         labels = np.full((len(ids), 3), -1)
         labels[inside] = character_labels
+        if self.model.scheme:
+            labels[inside, 0] = self._tags(windows, self.model.scheme)
         return Batch(ids, lengths + 2, labels)
+
+    def _tags(self, windows: Windows, scheme: Scheme) -> Array:
+        """A tag depends on its whole clause, so the windows are widened for this."""
+        first, stops = windows.starts - ~windows.opens, windows.starts + windows.lengths
+        lengths = np.minimum(stops + LOOK_AHEAD * ~windows.closes, len(self.corpus.tokens)) - first
+        places = windows._replace(starts=first, lengths=lengths).indices()
+        tags = scheme.encode(self.corpus.read(places)[1][:, 0], lengths)
+        return tags[(places >= windows.starts.repeat(lengths)) & (places < stops.repeat(lengths))]

@@ -8,7 +8,14 @@ from pyseg_kernels import Array
 
 from ..errors import PysegError
 from ..models.model import Model
-from ..models.storage import check_version, describe, from_description, read_tensors, write_tensors
+from ..models.storage import (
+    check_version,
+    describe,
+    from_description,
+    read_tensors,
+    with_partner,
+    write_tensors,
+)
 from .recipes import Settings
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -52,4 +59,4 @@ def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
         run = replace(Run(**fields), settings=Settings(**fields["settings"]))
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise PysegError(f"{path} is not a pyseg checkpoint ({error!r}); start the run again") from None
-    return run, from_description(description, path), state
+    return run, with_partner(from_description(description, path), folder), state

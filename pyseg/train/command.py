@@ -9,14 +9,12 @@ from pathlib import Path
 from pyseg_kernels import Array
 
 from ..errors import PysegError
-from ..models import open_model
 from ..models.model import Model
 from ..models.storage import DESCRIPTION, WEIGHTS
-from ..text.vocabulary import Vocabulary
 from .checkpoint import CHECKPOINT, Run, load_checkpoint
 from .corpus import Corpus, open_corpus
 from .loop import LOG, Loop
-from .recipes import RECIPES, fine_tuning
+from .systems import fit_to_corpus, plan, with_decoding
 
 SAMPLE = Path(__file__).with_name("sample.txt")
 CACHE = "corpus-cache"
@@ -42,20 +40,9 @@ def _open_corpus(paths: list[Path], encoding: str, out: Path) -> Corpus:
 def _start(args: Namespace, out: Path) -> tuple[Run, Model, Corpus]:
     if not args.overwrite and any((out / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT)):
         raise PysegError(f"{out} holds a model already; choose another --out, or add --resume or --overwrite")
-    if args.init and args.recipe:
-        raise PysegError("--init brings its own architecture; leave out --recipe")
-    name = args.recipe or ("default" if args.corpus else "toy")
-    if name not in RECIPES:
-        raise PysegError(f"unknown recipe {name!r}; choose one of {', '.join(RECIPES)}")
-    initial = open_model(args.init, for_training=True) if args.init else None
+    model, settings, initial = plan(args)
     corpus = _open_corpus(args.corpus, args.encoding, out)
-    if initial:
-        model, settings = initial, fine_tuning(initial.architecture)
-    else:
-        # The rarest characters stay out, so that the model also learns what to do with an unknown one.
-        vocabulary = Vocabulary.from_counts(corpus.counts, at_least=2 + len(corpus.tokens) // 10_000_000)
-        recipe = RECIPES[name]
-        model, settings = Model(recipe.architecture, vocabulary, pairs=recipe.pairs), recipe.settings
+    model = fit_to_corpus(model, initial, corpus, args.no_fold)
     steps = max(LEAST_STEPS, len(corpus.tokens) // settings.characters)
     paths = [str(path.resolve()) for path in args.corpus]
     (out / LOG).unlink(missing_ok=True)
@@ -65,6 +52,7 @@ def _start(args: Namespace, out: Path) -> tuple[Run, Model, Corpus]:
 def _resume(args: Namespace, out: Path) -> tuple[Run, Model, Corpus, dict[str, Array]]:
     """The recipe, model and seed come from the checkpoint, so the first command may be repeated."""
     run, model, state = load_checkpoint(out)
+    model = with_decoding(model, args)
     run.corpus = [str(path.resolve()) for path in args.corpus] or run.corpus
     corpus = _open_corpus([Path(path) for path in run.corpus], run.encoding, out)
     if corpus.digest != run.digest:

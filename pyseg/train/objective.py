@@ -1,11 +1,17 @@
-"""What training minimises: the cross-entropy of the marks and of the pairs' tags, and two side losses."""
+"""What training minimises: for marks, for the tags of a scheme, and for a language model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from pyseg_kernels import Array, Backend
 
+from ..models.language import LanguageModel
 from ..models.model import Model
-from ..nn import Layer, Linear
+from ..models.transformer import Architecture
+from ..nn import Backward, Layer, Linear
+from ..text.characters import MARKS
 from .batches import Batch
 
 DISTANCES = 8  # 0 to 6, and "7 or more"
@@ -26,22 +32,39 @@ def side_targets(labels: Array) -> tuple[Array, Array]:
     return _distances_to_break(labels), np.where(labels >= 0, behind, -1)
 
 
-class Objective(Layer):
-    """A tagger, with two more heads that only training uses.
+class Task(Layer, ABC):
+    """A model's network, its loss, and any layers that only training uses."""
+
+    def __init__(self, ops: Backend, model: Model) -> None:
+        self.ops, self.model, self.tagger = ops, model, model.tagger(ops)
+
+    @abstractmethod
+    def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
+        """Add the gradients of `weight` times the summed losses. Returns the main loss's share of that."""
+
+    def _classify(
+        self, head: Callable[[Array], tuple[Array, Backward]], h: Array, targets: Array, weight: float
+    ) -> tuple[float, Array]:
+        """The cross-entropy of head(h), and its gradient for h."""
+        logits, head_backward = head(h)
+        loss, dlogits = self.ops.cross_entropy(logits, targets, weight)
+        return loss, head_backward(dlogits)
+
+
+class Objective(Task):
+    """The cross-entropy of the marks and of the pairs' tags, and of two more heads that only training uses.
 
     They predict where each character stands in its clause, counting from the end and from the start.
     Most gaps have no mark, and this gives those something to teach.
     """
 
     def __init__(self, ops: Backend, model: Model, side_weight: float) -> None:
-        self.ops, self.side_weight, self.columns = ops, side_weight, model.columns
-        self.tagger = model.tagger(ops)
-        self.side_heads = [
-            Linear(ops, model.architecture.width, DISTANCES, gain=0.1) for _ in range(2 * (side_weight > 0))
-        ]
+        super().__init__(ops, model)
+        self.side_weight, self.columns, self.side_heads = side_weight, model.columns, []
+        if side_weight > 0 and isinstance(model.architecture, Architecture):
+            self.side_heads = [Linear(ops, model.architecture.width, DISTANCES, gain=0.1) for _ in range(2)]
 
     def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
-        """Add the gradients of `weight` times the summed losses. Returns the marks' share of that."""
         h, encoder_backward = self.tagger.encoder(batch.ids, batch.lengths, rng)
         logits, head_backward = self.tagger.head(h)
         losses, dlogits = [], np.empty_like(logits)
@@ -55,7 +78,56 @@ class Objective(Layer):
         dh = head_backward(dlogits)
         if self.side_heads:
             for head, targets in zip(self.side_heads, side_targets(batch.labels[:, 0]), strict=True):
-                logits, side_backward = head(h)
-                dh += side_backward(self.ops.cross_entropy(logits, targets, weight * self.side_weight)[1])
+                dh += self._classify(head, h, targets, weight * self.side_weight)[1]
         encoder_backward(dh)
         return losses[0]
+
+
+class Tagging(Task):
+    """-log P(tags): of each by itself, or under a CRF, of each window's whole run."""
+
+    def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
+        ops, tags = self.ops, batch.labels[:, 0].copy()
+        logits, tagger_backward = self.tagger(batch.ids, batch.lengths, rng)
+        if self.tagger.crf:
+            rows = np.flatnonzero(tags >= 0)  # the frames are no part of the chain
+            loss, drows = self.tagger.crf.loss(ops.embed(logits, rows), batch.lengths - 2, tags[rows], weight)
+            dlogits = ops.scatter(drows, rows, len(tags))
+        else:
+            loss, dlogits = ops.cross_entropy(logits, tags, weight)
+        tagger_backward(dlogits)
+        return loss
+
+
+class LanguageModelling(Task):
+    """-log P(the text with its marks), as the sum of the three parts in `models.language`."""
+
+    tagger: LanguageModel
+
+    def _with_marks(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
+        """The tokens and their lengths; and for each, the gap's label and the next character, or else -1."""
+        known, last = self.model.labels, batch.lengths.cumsum() - 1
+        # A mark that the model lacks becomes its first one.
+        labels = np.array([known.index(mark) if mark in known else 1 for mark in MARKS] + [-1])[
+            batch.labels[:, 0]
+        ]
+        following = np.where(np.roll(labels, -1) >= 0, np.roll(batch.ids, -1), -1)
+        marked = np.flatnonzero(labels > 0)
+        tokens = np.insert(batch.ids, marked + 1, self.tagger.mark_tokens(labels[marked]))
+        lengths = batch.lengths + np.diff(np.searchsorted(marked, last), prepend=0)
+        return tokens, lengths, np.insert(labels, marked + 1, -1), np.insert(following, marked, -1)
+
+    def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
+        ops, network = self.ops, self.tagger
+        tokens, lengths, labels, following = self._with_marks(batch)
+        h, encoder_backward = network.encoder(tokens, lengths, rng)
+        gap_loss, dh = self._classify(network.head, h, labels, weight)
+        class_loss, dclasses = self._classify(network.classes, h, following // network.class_size, weight)
+        dh += dclasses
+        loss = gap_loss + class_loss
+        for layer, rows, members in network.by_class(following):
+            member_loss, dmembers = self._classify(layer, ops.embed(h, rows), members, weight)
+            dh[rows] += dmembers
+            loss += member_loss
+        encoder_backward(dh)
+        return loss

@@ -1,8 +1,17 @@
 """Recipes: an architecture, and how to train it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from ..models.language import LanguageArchitecture
+from ..models.model import AnyArchitecture, Decoding, Model
+from ..models.recurrent import RecurrentArchitecture
+from ..models.templates import TemplateArchitecture
 from ..models.transformer import Architecture
+from ..text.characters import MARKS
+from ..text.vocabulary import Vocabulary
+
+MARK_SETS = {1: ("", "。"), 6: tuple(mark for mark in MARKS if mark != "、")}  # of CLM1 and CLM6
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,7 @@ class Settings:
     side_weight: float = 0.2  # of each side loss
     warmup: int = 50  # steps
     cooldown: float = 0.6  # the share of the run over which the rates fall to zero
+    pretrain: bool = False  # on BERT's two tasks, in place of the marks
 
     def schedule(self, step: int, progress: float) -> float:
         """The share of the peak rates at this step, when `progress` of the run is done."""
@@ -28,12 +38,24 @@ class Settings:
 
 @dataclass(frozen=True)
 class Recipe:
-    architecture: Architecture
+    """The fields after the first two are those of `Model`."""
+
+    architecture: AnyArchitecture
     settings: Settings
     pairs: bool = False
+    labels: Sequence[str] = MARKS
+    window: int = Model.window
+    tags: str = Model.tags
+    crf: bool = False
+    decoding: Decoding = field(default_factory=Decoding)
+
+    def model(self, vocabulary: Vocabulary) -> Model:
+        """Without weights."""
+        shared = {name: value for name, value in vars(self).items() if name != "settings"}
+        return Model(vocabulary=vocabulary, **shared)
 
 
-_DEFAULT = Architecture(
+DEFAULT = Architecture(
     layers=8,
     width=192,
     heads=6,
@@ -47,22 +69,57 @@ _DEFAULT = Architecture(
     dropout=0.0,
     eps=1e-5,
 )
+BERT = Architecture(layers=4, width=256, heads=4, hidden=1024, max_length=128)
+
+_BERT_SETTINGS = Settings(
+    characters=4096, rate=0.0005, table_rate=0.3, muon=False, int8=True, side_weight=0.0, warmup=200
+)
+_BERT = Recipe(BERT, _BERT_SETTINGS, window=64, tags="bi")
+_RECURRENT_SETTINGS = Settings(
+    characters=4096, rate=0.003, table_rate=0.3, muon=True, int8=True, side_weight=0.0
+)
 
 RECIPES = {
     "default": Recipe(
-        _DEFAULT,
+        DEFAULT,
         Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True, augment=True),
         pairs=True,
     ),
-    "bert": Recipe(
-        Architecture(layers=4, width=256, heads=4, hidden=1024, max_length=128),
-        Settings(
-            characters=4096, rate=0.0005, table_rate=0.3, muon=False, int8=True, side_weight=0.0, warmup=200
-        ),
+    "bert-pretrain": replace(
+        _BERT, architecture=replace(BERT, segments=True), settings=replace(_BERT_SETTINGS, pretrain=True)
+    ),
+    "bert": _BERT,
+    "bert-crf": replace(_BERT, crf=True),
+    "bert-bilstm-crf": replace(_BERT, architecture=replace(BERT, lstm=True), crf=True),
+    "bilstm-crf": Recipe(
+        RecurrentArchitecture("lstm", layers=2, width=128, dropout=0.1),
+        _RECURRENT_SETTINGS,
+        window=64,
+        tags="six",
+        crf=True,
+    ),
+    "bigru": Recipe(
+        RecurrentArchitecture("gru", layers=1, width=256, dropout=0.0),
+        _RECURRENT_SETTINGS,
+        window=64,
+        tags="six",
+        decoding=Decoding(transition_weight=1.4, length_penalty=0.3),
+    ),
+    "gru-lm": Recipe(
+        LanguageArchitecture(embedding=128, width=256, classes=96),
+        _RECURRENT_SETTINGS,
+        labels=MARK_SETS[1],
+        decoding=Decoding(beam=15, history=6, length_penalty=0.65),
+    ),
+    "crf": Recipe(
+        TemplateArchitecture(buckets=2**22),
+        Settings(characters=4096, rate=0.02, table_rate=0.1, muon=False, side_weight=0.0, warmup=1),
+        tags="six",
+        crf=True,
     ),
     "toy": Recipe(
         replace(
-            _DEFAULT,
+            DEFAULT,
             layers=2,
             width=64,
             heads=2,
@@ -76,8 +133,12 @@ RECIPES = {
 }
 
 
-def fine_tuning(architecture: Architecture) -> Settings:
+def fine_tuning(architecture: AnyArchitecture) -> Settings:
     """Gentle settings for a model that has been trained already."""
+    if not isinstance(architecture, Architecture):
+        return replace(_RECURRENT_SETTINGS, rate=0.001, table_rate=0.03, warmup=10)
+    if architecture.segments:  # pre-trained here, and so with much left to learn
+        return replace(_BERT_SETTINGS, rate=0.0003, table_rate=0.1, head_gain=4, warmup=50)
     if architecture.post_norm:  # a published BERT: a body that is easily upset, often under a new head
         return Settings(
             characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10

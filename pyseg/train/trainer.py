@@ -8,13 +8,24 @@ from pyseg_kernels import Array, Backend
 from pyseg_kernels.threads import thread_count
 
 from ..decode.windows import split_evenly
+from ..models.language import LanguageArchitecture
 from ..models.model import Model
-from ..nn import Linear, Parameter, Table
+from ..nn import Parameter, Table
 from .batches import Batch
-from .objective import Objective
+from .objective import LanguageModelling, Objective, Tagging, Task
+from .pretraining import Pretraining
 from .recipes import Settings
 
 SHARD_ROWS = 1024  # what one thread takes forward and back at a time
+HEADS = ("tagger.head.", "tagger.crf.", "tagger.encoder.lstm.")  # what fine-tuning adds to an encoder
+
+
+def task_for(ops: Backend, model: Model, settings: Settings) -> Task:
+    if settings.pretrain:
+        return Pretraining(ops, model)
+    if isinstance(model.architecture, LanguageArchitecture):
+        return LanguageModelling(ops, model)
+    return Tagging(ops, model) if model.scheme else Objective(ops, model, settings.side_weight)
 
 
 class Trainer:
@@ -25,18 +36,17 @@ class Trainer:
     """
 
     def __init__(self, ops: Backend, model: Model, settings: Settings, seed: int) -> None:
-        """Start from the model's weights, or at random if it has none."""
+        """Start from the model's weights, and at random where it has none."""
         self.ops, self.settings, self.seed = ops, settings, seed
-        self.replicas = [Objective(ops, model, settings.side_weight) for _ in range(thread_count())]
+        self.shard_rows = SHARD_ROWS * model.architecture.batch_gain
+        self.replicas = [task_for(ops, model, settings) for _ in range(thread_count())]
         self.objective = self.replicas[0]
         self.objective.initialize(np.random.default_rng(seed))
-        if model.weights:
-            self.objective.tagger.use_weights({name: value.copy() for name, value in model.weights.items()})
+        for name, value in self.objective.tagger.weights().items():
+            value[:] = model.weights.get(name, value)
         for replica in self.replicas:
             replica.use_weights(self.objective.weights())
-            for layer in replica.tagger.encoder.descendants():
-                if isinstance(layer, Linear):
-                    layer.int8 = settings.int8
+            replica.tagger.encoder.use_int8(settings.int8)
         trees = [replica.parameters() for replica in self.replicas]
         self.copies = {name: [tree[name] for tree in trees] for name in trees[0]}
         self.moments = {name: self._new_moments(name, parameter) for name, parameter in trees[0].items()}
@@ -63,7 +73,7 @@ class Trainer:
 
         def find_gradients(thread: int) -> float:
             share, rng = batch.select(shares[thread]), np.random.default_rng([self.seed, step, thread])
-            shards = split_evenly(share.lengths, SHARD_ROWS)
+            shards = split_evenly(share.lengths, self.shard_rows)
             return sum(self.replicas[thread](share.select(shard), float(weight), rng) for shard in shards)
 
         loss: float = sum(self.ops.parallel_map(find_gradients, range(len(shares))))
@@ -85,7 +95,7 @@ class Trainer:
             grad += copy.grad
             copy.grad.fill(0)
         rate, decay = schedule * settings.rate, settings.weight_decay if name.endswith(".weight") else 0.0
-        if name.startswith("tagger.head."):
+        if name.startswith(HEADS):
             rate *= settings.head_gain
         if "square" in moments:
             self.ops.adamw(value, grad, moments["mean"], moments["square"], step + 1, rate, decay)

@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 from ..reference import gelu, log_softmax, scatter, softmax
 from ..threads import parallel_map
-from .activation import cross_entropy, dropout, gelu_backward
+from .activation import cross_entropy, dropout, gelu_backward, log_probability
 from .attention import attention, attention_backward, rotate
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .convolution import convolve, convolve_backward

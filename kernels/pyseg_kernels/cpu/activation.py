@@ -125,14 +125,35 @@ def dropout(x: Array, rate: float, seed: int) -> Array:
     return y
 
 
+@inline
+def _largest_in_row(x: Array, i: int) -> Vector:
+    tops = splat(-np.inf)
+    for j in range(0, x.shape[1], LANES):
+        tops = maximum(keep(load(x, (i, j)), x.shape[1] - j, -np.inf), tops)
+    return largest(tops)
+
+
+@kernel
+def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
+    width = logits.shape[1]
+    for i, target in enumerate(targets):
+        top, sums = _largest_in_row(logits, i), splat(0.0)
+        for j in range(0, width, LANES):
+            sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
+        log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
+
+
+def log_probability(logits: Array, targets: Array) -> Array:
+    log_p = np.empty(len(targets), np.float32)
+    _log_probability(logits, targets, log_p)
+    return log_p
+
+
 @kernel
 def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
     loss, width = 0.0, logits.shape[1]
     for i, target in enumerate(targets):
-        tops, sums = splat(-np.inf), splat(0.0)
-        for j in range(0, width, LANES):
-            tops = maximum(keep(load(logits, (i, j)), width - j, -np.inf), tops)
-        top = largest(tops)
+        top, sums = _largest_in_row(logits, i), splat(0.0)
         for j in range(0, width, LANES):
             store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
             sums += load(dlogits, (i, j))

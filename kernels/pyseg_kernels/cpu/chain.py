@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from .access import load, store
 from .jit import inline, kernel, subroutine
 from .target import LANES
 from .vector import maximum, widen
+
+SAFE_MASS = 1e-200
 
 
 @inline
@@ -127,35 +130,70 @@ def _softmax(a: Array, b: Array, shares: Array) -> float:
     return top + math.log(total)
 
 
+class _Factors(NamedTuple):
+    """exp(transitions[i, j]) = into[j, i] exp(logs[j]), and room for two rows of probabilities."""
+
+    into: Array
+    logs: Array
+    before: Array
+    shares: Array
+
+
+@inline
+def _arrive(alpha: Array, total: float, j: int, chain: Chain, factors: _Factors) -> float:
+    """`_softmax` of alpha and the transitions into j, given exp(alpha) = factors.before * exp(total).
+
+    Products then stand in for all the exps, unless their sum is so small that some may have underflowed.
+    """
+    into, logs, before, shares = factors
+    mass = 0.0
+    for i in range(len(shares)):
+        shares[i] = before[i] * into[j, i]
+        mass += shares[i]
+    if mass < SAFE_MASS:
+        return _softmax(alpha, chain.transitions[:, j], shares)
+    for i in range(len(shares)):
+        shares[i] *= 1 / mass
+    return total + logs[j] + math.log(mass)
+
+
 @kernel
 def _forward_backward(
-    alpha: Array, lengths: Array, chain: Chain, backward: bool, shares: Array, log_z: Array, counts: Array
+    alpha: Array, lengths: Array, chain: Chain, backward: bool, factors: _Factors, results: tuple[Array, ...]
 ) -> None:
-    """alpha[1] holds the emissions at first. The probabilities are left in alpha[0], which starts at 0."""
-    p, alpha = alpha[0], alpha[1]
-    tags, first = alpha.shape[1], 0
+    """alpha holds the emissions at first, and the results hold zeros."""
+    log_z, p, counts, zeros = results
+    tags, first = len(counts), 0
+    for j in range(tags):
+        factors.logs[j] = _softmax(zeros, chain.transitions[:, j], factors.into[j])
     for b, length in enumerate(lengths):
         last = first + length - 1
         for j in range(tags):
             alpha[first, j] += chain.start[j]
         for t in range(first, last):
+            total = _softmax(alpha[t], zeros, factors.before)
             for j in range(tags):
-                alpha[t + 1, j] += _softmax(alpha[t], chain.transitions[:, j], shares)
+                alpha[t + 1, j] += _arrive(alpha[t], total, j, chain, factors)
         log_z[b] = _softmax(alpha[last], chain.end, p[last])
         for t in range(last - 1, first - 1 if backward else last, -1):
+            total = _softmax(alpha[t], zeros, factors.before)
             for j in range(tags):
-                _softmax(alpha[t], chain.transitions[:, j], shares)
+                _arrive(alpha[t], total, j, chain, factors)
                 for i in range(tags):
-                    p[t, i] += shares[i] * p[t + 1, j]
-                    counts[i, j] += shares[i] * p[t + 1, j]
+                    pair = factors.shares[i] * p[t + 1, j]
+                    p[t, i] += pair
+                    counts[i, j] += pair
         first += length
 
 
 def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tuple[Array, Array, Array]:
-    work, log_z = np.zeros((2, *emissions.shape)), np.empty(len(lengths))
-    work[1], counts = emissions, np.zeros_like(chain.transitions)
-    _forward_backward(work, lengths, chain, backward, np.empty(len(counts)), log_z, counts)
-    return log_z, work[0], counts
+    tags = emissions.shape[1]
+    results = np.zeros(len(lengths)), np.zeros(emissions.shape), np.zeros((tags, tags))
+    factors = _Factors(np.empty((tags, tags)), *np.empty((3, tags)))
+    _forward_backward(
+        emissions.astype(float, "C"), lengths, chain, backward, factors, (*results, np.zeros(tags))
+    )
+    return results
 
 
 def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:

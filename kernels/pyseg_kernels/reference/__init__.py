@@ -1,6 +1,6 @@
 """Every operation in plain NumPy: the specification, and the oracle for the kernels."""
 
-from .activation import cross_entropy, dropout, gelu, gelu_backward, log_softmax, softmax
+from .activation import cross_entropy, dropout, gelu, gelu_backward, log_probability, log_softmax, softmax
 from .attention import attention, attention_backward, rotate
 from .blas import parallel_map
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
@@ -36,6 +36,7 @@ __all__ = [
     "linear",
     "linear_backward",
     "log_partition",
+    "log_probability",
     "log_softmax",
     "lstm",
     "lstm_backward",

@@ -96,6 +96,11 @@ def log_softmax(x: Array) -> Array:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
+def log_probability(logits: Array, targets: Array) -> Array:
+    """[N]: log softmax(logits[n])[targets[n]], for logits [N, K]."""
+    return log_softmax(logits)[np.arange(len(targets)), targets]
+
+
 def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
     """loss = -weight Σ_n log softmax(logits[n])[targets[n]], and its gradient for logits [N, K].
 

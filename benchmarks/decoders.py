@@ -1,0 +1,107 @@
+"""The chain decoders through their public functions, and the language model's search through the labeller."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyseg.decode import log_partition, marginals, viterbi
+from pyseg.labeller import Labeller
+from pyseg.models.model import Model
+from pyseg.text.characters import MARKS
+from pyseg.text.vocabulary import Vocabulary
+from pyseg.train.recipes import MARK_SETS, RECIPES
+from pyseg_kernels import Array
+
+from .models import VOCABULARY, random_model
+from .timing import Bench, Contenders, Row, check, installed
+
+CHAINS = [(64, 64, 14), (1, 2000, 14), (512, 128, 14), (64, 64, 6), (1, 2000, 5)]  # B, T, K
+SEARCHES = [(1, 32, 64), (6, 32, 64), (1, 1, 126), (1, 128, 64)]  # marks, B, T
+FIRST_CODE = 0x4E00
+
+
+def _pytorch_crf(emissions: Array, transitions: Array) -> dict[str, Callable[[], Any]]:
+    from torchcrf import CRF
+
+    from .torch_peer import torch
+
+    crf = CRF(len(transitions)).requires_grad_(False)
+    crf.transitions.copy_(torch.tensor(transitions))
+    crf.start_transitions.zero_()
+    crf.end_transitions.zero_()
+    x = torch.tensor(emissions).transpose(0, 1).contiguous().requires_grad_()  # time first, as it prefers
+    mask = torch.ones(x.shape[:2], dtype=torch.bool)
+    return {
+        "viterbi": torch.inference_mode()(partial(crf.decode, x, mask)),
+        "log_partition": torch.inference_mode()(partial(crf._compute_normalizer, x, mask)),
+        "marginals": lambda: torch.autograd.grad(crf._compute_normalizer(x, mask).sum(), x)[0].transpose(
+            0, 1
+        ),
+    }
+
+
+def _chains(bench: Bench, count: int, length: int, tags: int) -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    # Multiples of 1/1024 add up exactly in float32, so that the peer's best path is truly the best.
+    arrays = [rng.integers(-1024, 1024, s).astype("f") / 1024 for s in ((count, length, tags), (tags, tags))]
+    decoders: dict[str, Callable[..., Any]] = {
+        "viterbi": lambda *args, **options: viterbi(*args, **options)[0],
+        "log_partition": log_partition,
+        "marginals": marginals,
+    }
+    for name, decode in decoders.items():
+        if not bench.wants(case := f"{name} {count}x{length}x{tags}"):
+            continue
+        ours = partial(decode, *arrays, backend="numba")
+        peers: Contenders = {"numpy": partial(decode, *arrays, backend="numpy")}
+        if installed("torch", "torchcrf"):
+            peers["pytorch-crf"] = _pytorch_crf(*arrays)[name]
+        for peer, function in peers.items():
+            check(f"{case}: {peer}", function(), ours(), 0.01 if name == "marginals" else 1e-5)
+        yield from bench.race(case, ours, peers)
+
+
+def _language_model(marks: int) -> Model:
+    """Random weights, under which about one gap in five takes a mark."""
+    recipe, labels = RECIPES["gru-lm"], MARK_SETS[marks]
+    weights = dict(random_model(recipe.architecture, labels=labels).weights)
+    weights["head.weight"] = 30 * weights["head.weight"]
+    weights["head.bias"] = np.array([2 + np.log(marks) * 1.5, *[0] * marks], np.float32)
+    vocabulary = Vocabulary([""] * 5 + [chr(FIRST_CODE + i) for i in range(5, VOCABULARY)])
+    return replace(recipe.model(vocabulary), labels=labels, weights=weights)
+
+
+def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row]:
+    for precision in ("int8", "fp32"):
+        if not bench.wants(case := f"beam search CLM{marks} {precision} {count}x{length}"):
+            continue
+        model = _language_model(marks)
+        ids = 4 + ((VOCABULARY - 5) ** np.random.default_rng(0).random((count, length))).astype(np.int64)
+
+        def search(labeller: Labeller, ids: Array = ids) -> Array:
+            found = labeller.label(FIRST_CODE + ids.ravel(), np.full(count, length))
+            return found.marks * found.chosen
+
+        ours = partial(search, Labeller(model, "numba", precision))
+        peers: Contenders = {"numpy": partial(search, Labeller(model, "numpy", "fp32"))}
+        expected = peers["numpy"]()
+        check(case, ours() == expected, np.ones(ids.size), 0.2 if precision == "int8" else 0.05)
+        if installed("torch"):
+            from .torch_recurrent import TorchSearch
+
+            peers["pytorch"] = partial(
+                TorchSearch(model).search, np.pad(ids, ((0, 0), (1, 1)), constant_values=(1, 2))
+            )
+            found = np.array([MARKS.index(label) for label in model.labels])[peers["pytorch"]()]
+            check(f"{case}: pytorch", found.ravel() == expected, np.ones(ids.size), 0.05)
+        yield from bench.race(case, ours, peers)
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    for shape in CHAINS[: 2 if bench.quick else None]:
+        yield from _chains(bench, *shape)
+    for shape in SEARCHES[: 1 if bench.quick else None]:
+        yield from _searches(bench, *shape)

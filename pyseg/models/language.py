@@ -1,0 +1,94 @@
+"""Wang et al.'s language model: a GRU that reads characters and marks, and predicts the next.
+
+Their softmax over every token would cost ten times what the GRU does. By the chain rule it is taken in parts:
+
+    P(mark m | h)      = P(gap = m | h)
+    P(character c | h) = P(gap = none | h) P(class of c | h) P(c | its class, h)
+
+Each part is a softmax of a linear map of h. A mark is never followed by another, so after one the first
+factor is 1. Ids run from common to rare, and a class is a run of consecutive ids.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pyseg_kernels import Array, Backend
+
+from ..nn import GRU, Backward, Embedding, Linear, Rng
+from .network import Encoding, Network
+
+
+@dataclass(frozen=True)
+class LanguageArchitecture:
+    embedding: int
+    width: int
+    classes: int  # at most; with 1, every character shares one softmax
+
+    kind: ClassVar = "language"
+    max_length: ClassVar = 4096
+    batch_gain: ClassVar = 4
+
+    def network(self, ops: Backend, vocabulary_size: int, outputs: int) -> "LanguageModel":
+        return LanguageModel(ops, self, vocabulary_size, outputs)
+
+
+class History(Encoding):
+    """tokens [N] -> the state after each."""
+
+    def __init__(self, ops: Backend, a: LanguageArchitecture, tokens: int) -> None:
+        self.tokens = Embedding(ops, tokens, a.embedding)
+        self.blocks = [GRU(ops, a.embedding, a.width, directions=1)]
+
+    def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
+        x, tokens_backward = self.tokens(ids)
+        h, gru_backward = self.blocks[0](x, lengths)
+        return h, lambda dh: tokens_backward(gru_backward(dh))
+
+    def step(self, ids: Array, which: Array, h: Array | None) -> Array:
+        """The states after each h[b] has read the token ids[which[b]]."""
+        return self.blocks[0].step(self.tokens(ids)[0], which, h)
+
+
+class LanguageModel(Network):
+    """`head` scores the gap's labels, `classes` the next character's class, `members` those within one."""
+
+    encoder: History
+
+    def __init__(self, ops: Backend, a: LanguageArchitecture, vocabulary_size: int, labels: int) -> None:
+        super().__init__(
+            History(ops, a, vocabulary_size + labels - 1), Linear(ops, a.width, labels, gain=0.1)
+        )
+        self.ops, self.vocabulary_size = ops, vocabulary_size
+        self.class_size = size = -(-vocabulary_size // a.classes)
+        self.members = [
+            Linear(ops, a.width, min(size, vocabulary_size - first), gain=0.1)
+            for first in range(0, vocabulary_size, size)
+        ]
+        self.classes = Linear(ops, a.width, len(self.members), gain=0.1)
+
+    def mark_tokens(self, labels: Array) -> Array:
+        """The marks' tokens follow the characters'."""
+        return self.vocabulary_size - 1 + labels
+
+    def by_class(self, ids: Array) -> Iterator[tuple[Linear, Array, Array]]:
+        """For each class that occurs: its layer, where its characters are in `ids`, and which they are."""
+        classes, members = np.divmod(ids, self.class_size)
+        for number in np.unique(classes[ids >= 0]):
+            which = np.flatnonzero(classes == number)
+            yield self.members[number], which, members[which]
+
+    def log_p(self, h: Array, ids: Array) -> Array:
+        """[A, W]: log P(ids[a] | h[a, w], that a character comes next), for h [A, W, H]."""
+        ops, (count, beam, width) = self.ops, h.shape
+
+        def pick(layer: Linear, states: Array, columns: Array) -> Array:
+            logits = layer(states.reshape(-1, width))[0]
+            return ops.log_probability(logits, columns.repeat(beam)).reshape(-1, beam)
+
+        total = pick(self.classes, h, ids // self.class_size)
+        for layer, which, members in self.by_class(ids):
+            total[which] += pick(layer, ops.embed(h.reshape(count, -1), which), members)
+        return total
