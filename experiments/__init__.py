@@ -1,0 +1,1 @@
+"""Both papers' experiments again: python -m experiments CORPUS. docs/systems.md describes them."""
