@@ -2,12 +2,14 @@
 
 from functools import cache
 from os import PathLike
+from typing import Any
 
 from pyseg_kernels.threads import set_threads
 
 from .errors import PysegError
 from .models import open_model
-from .segmenter import Gap, Segmenter
+from .punctuated import Gap
+from .segmenter import Segmenter
 
 __all__ = ["Gap", "PysegError", "Segmenter", "load", "punctuate", "segment", "set_threads"]
 
@@ -26,11 +28,11 @@ def load(
 _default = cache(load)
 
 
-def punctuate(text: str) -> str:
+def punctuate(text: str, **options: Any) -> str:
     """The text, with marks inserted by the shipped model."""
-    return _default().punctuate(text)
+    return _default().punctuate(text, **options)
 
 
-def segment(text: str) -> list[str]:
+def segment(text: str, **options: Any) -> list[str]:
     """The text's clauses according to the shipped model. They join to give the text."""
-    return _default().segment(text)
+    return _default().segment(text, **options)

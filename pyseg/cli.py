@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import commands, set_threads
-from .errors import PysegError
+from .documents.plain import LINES
+from .errors import PysegError, explain
 from .labeller import BACKENDS
 from .nn.frozen import PRECISIONS
+from .segmenter import EXISTING
+from .text.pairs import STYLES
 
 
 def _above(bound: int, kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -44,17 +47,17 @@ def _parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, action: Callable[[argparse.Namespace], None], summary: str
+        name: str, action: Callable[[argparse.Namespace], int], summary: str
     ) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(action=action)
+        sub.set_defaults(action=action, command=name)
         sub.add_argument("--backend", choices=BACKENDS, default="auto")
         sub.add_argument("--precision", choices=("auto", *PRECISIONS), default="auto")
         sub.add_argument("--threads", type=_above(0, int), metavar="N", help="default: every core")
         sub.add_argument("--encoding", type=_encoding, default="utf-8", metavar="E", help="default: utf-8")
         return sub
 
-    punctuate = command("punctuate", commands.punctuate, "Insert the marks ，。？！、：； into text.")
+    punctuate = command("punctuate", commands.punctuate, "Insert ，。？！、：；, quotation marks and 《》.")
     segment = command("segment", commands.segment, "Mark the breaks only, all with the same sign.")
     evaluate = command("eval", commands.evaluate, "Score a model against punctuated text.")
     train = command("train", commands.train, "Train a model. With no options, a toy, as a demonstration.")
@@ -63,15 +66,22 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--model", default="default", metavar="M", help="a model's folder; default: the shipped model"
         )
-    for sub in (punctuate, segment):
+        sub.add_argument("--threshold", type=float, metavar="P", help="higher gives fewer and surer breaks")
+        sub.add_argument("--lines", choices=LINES, default="auto", help="whether text runs on over line ends")
+    for sub, formats in ((punctuate, ("text", "json", "html")), (segment, ("text", "json"))):
         sub.add_argument("inputs", nargs="*", type=Path, metavar="FILE|DIR", help="default: standard input")
-        sub.add_argument(
-            "-o", "--out", type=Path, help="a file, or a folder for several; default: standard output"
-        )
-        sub.add_argument("--format", choices=("text", "json"), default="text")
+        sub.add_argument("-o", "--out", help="a file, or a folder for several; default: standard output")
+        sub.add_argument("--format", choices=formats, default="text")
+        sub.add_argument("--reflow", action="store_true", help="write each paragraph on one line")
+        sub.add_argument("--overwrite", action="store_true", help="let -o replace inputs and earlier results")
+    punctuate.add_argument("--pairs", choices=STYLES, default="auto", help="“”, 「」, or no pairs at all")
+    punctuate.add_argument("--existing", choices=EXISTING, default="keep", help="what to do with old marks")
     segment.add_argument("--separator", type=_character, default="。", metavar="C", help="default: 。")
+    segment.set_defaults(pairs="none", existing="keep")
     evaluate.add_argument("gold", nargs="+", type=Path, metavar="GOLD", help="punctuated files or folders")
-    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+    report = evaluate.add_mutually_exclusive_group()
+    report.add_argument("--json", action="store_true", help="print the scores as JSON")
+    report.add_argument("--diff", action="store_true", help="list the gaps where the model disagrees")
 
     train.add_argument("--corpus", nargs="+", action="extend", type=Path, default=[], metavar="PATH",
                        help="punctuated .txt and .txt.xz files, or folders of them")  # fmt: skip
@@ -101,21 +111,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.threads:
         set_threads(args.threads)
     try:
-        args.action(args)
+        return args.action(args)
     except BrokenPipeError:  # as under `| head`. Python would report it again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt as stop:
         print(f"pyseg: {str(stop) or 'interrupted'}", file=sys.stderr)
         return 130
-    except PysegError as error:
-        print(f"pyseg: {error}", file=sys.stderr)
+    except (PysegError, OSError) as error:
+        print(explain(error), file=sys.stderr)
         return 1
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(
-            f"pyseg: {where}{error.strerror or error}; check the path, its permissions and the disk",
-            file=sys.stderr,
-        )
-        return 1
-    return 0

@@ -1,115 +1,145 @@
-"""What each command does."""
+"""What each command does. It returns the exit status."""
 
 import json
+import os
 import sys
+import zlib
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from io import BufferedIOBase
 from pathlib import Path
 
 from . import load
 from .errors import PysegError
-from .evaluate import confusion, scores
-from .files import decode, encode, list_files, read_text, write_bytes
-from .segmenter import Segmenter
-from .text.characters import MARKS
-from .text.gaps import Gaps
+from .evaluate import Comparison, Score, compare, confidence, differences, scores, tally
+from .files import decode_stream, encode_stream, read_text, write_stream
+from .formats import clauses_json, gaps_json
+from .library import Journal, Library, Render, find_texts, plan, write_out
+from .models.storage import describe
+from .page import proofreading_page
+from .punctuated import Punctuated
+from .segmenter import Options, Segmenter
 
 
 def _load(args: Namespace) -> Segmenter:
     return load(args.model, backend=args.backend, precision=args.precision)
 
 
-def _find_texts(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
-    """Each text file, with its name relative to the path that led to it."""
-    found = []
-    for path in paths:
-        texts, others = list_files(path)
-        if not texts:
-            raise PysegError(f"there is no .txt or .txt.xz file in {path}; check the path")
-        if others:
-            print(
-                f"pyseg: skipped {len(others)} files that are not .txt or .txt.xz, such as {others[0]}",
-                file=sys.stderr,
+def _checksum(args: Namespace, segmenter: Segmenter) -> int:
+    """Of everything but the input that a result depends on."""
+    incidental = ("inputs", "out", "model", "overwrite", "threads", "backend", "action")
+    settings = {name: value for name, value in vars(args).items() if name not in incidental}
+    checksum = zlib.crc32(json.dumps([settings, describe(segmenter.model)], sort_keys=True).encode())
+    for _, value in sorted(segmenter.model.weights.items()):
+        checksum = zlib.crc32(value.data, checksum)
+    return checksum
+
+
+def _text(args: Namespace, write: Callable[[Punctuated], str]) -> Render:
+    unfinished = False
+
+    def render(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
+        def texts() -> Iterator[str]:
+            nonlocal unfinished
+            if unfinished and args.out is None:  # so that two files do not share a line
+                yield "\n"
+            for text in filter(None, map(write, parts)):
+                unfinished = not text.endswith("\n")
+                yield text
+
+        return encode_stream(texts(), args.encoding)
+
+    return render
+
+
+def _convert(args: Namespace, render: Render) -> int:
+    if args.reflow and args.format != "text":
+        raise PysegError(f"--format {args.format} keeps the input's layout; leave out --reflow")
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    out = Path(args.out) if args.out else None
+    if args.inputs in ([], [Path("-")]):
+        assert isinstance(sys.stdin.buffer, BufferedIOBase)
+        parts = _load(args).stream(decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options)
+        if out:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            write_stream(out, render(parts, "text.txt"))
+        else:
+            write_out(render(parts, "text.txt"))
+        return 0
+    several = len(args.inputs) > 1 or args.inputs[0].is_dir()
+    if several and not out and args.format == "html":
+        raise PysegError("each file gets a page of its own; add -o DIR")
+    into_folder = bool(out and (several or out.is_dir() or args.out.endswith(("/", os.sep))))
+    jobs = plan(
+        args.inputs, out, into_folder, "" if args.format == "text" else f".{args.format}", args.overwrite
+    )
+    library = Library(_load(args), options, args.encoding, render, redo=args.overwrite)
+    if out and into_folder:
+        library.journal, library.settings = Journal(out), _checksum(args, library.segmenter)
+    library.run(jobs)
+    if library.skipped:
+        print(f"pyseg: {library.skipped} of {len(jobs)} files were done already", file=sys.stderr)
+    return 1 if library.failed else 0
+
+
+def punctuate(args: Namespace) -> int:
+    if args.format == "html":
+        return _convert(args, lambda parts, name: encode_stream([proofreading_page(parts, name)], "utf-8"))
+    if args.format == "json":
+        return _convert(args, lambda parts, _: encode_stream(gaps_json(parts), "utf-8"))
+    return _convert(args, _text(args, lambda part: part.text(args.reflow)))
+
+
+def segment(args: Namespace) -> int:
+    if args.format == "json":
+        return _convert(args, lambda parts, _: encode_stream(clauses_json(parts), "utf-8"))
+    return _convert(args, _text(args, lambda part: part.text(args.reflow, args.separator)))
+
+
+def _table(result: dict[str, Score], trust: dict[str, float]) -> str:
+    lines = [f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
+    for name, score in result.items():
+        padding = " " * (10 - len(name) if name.isascii() else 8)  # a mark is two columns wide
+        figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}{score['gold']:10}"
+        lines.append(name + padding + figures)
+    lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
+    lines.append(
+        f"break errors in the least certain tenth of gaps: {trust['errors_in_least_certain_tenth']:.1f}%"
+    )
+    return "\n".join(lines)
+
+
+def evaluate(args: Namespace) -> int:
+    files, segmenter = [file for file, _ in find_texts(args.gold)], _load(args)
+
+    def comparisons() -> Iterator[Comparison]:
+        for file in files:
+            parts: Iterable[Comparison] = compare(
+                segmenter, read_text(file, args.encoding), args.threshold, args.lines
             )
-        found += [(file, file.relative_to(path if path.is_dir() else path.parent)) for file in texts]
-    return found
+            if args.diff:
+                parts = list(parts)
+                write_out(
+                    f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in differences(parts)
+                )
+            yield from parts
 
-
-def _plan(inputs: Sequence[Path], out: Path | None) -> list[tuple[Path | None, Path | None]]:
-    """(source, target) pairs, in which None stands for the standard stream."""
-    if not inputs or list(inputs) == [Path("-")]:
-        return [(None, out)]
-    found = _find_texts(inputs)
-    if out is None:
-        return [(file, None) for file, _ in found]
-    into_folder = out.is_dir() or len(inputs) > 1 or inputs[0].is_dir()
-    targets = [out / str(name).removesuffix(".xz") if into_folder else out for _, name in found]
-    taken = {file.resolve() for file, _ in found}
-    for target in targets:
-        if target.resolve() in taken:
-            raise PysegError(f"{target} would overwrite an input or another output; choose another -o")
-        taken.add(target.resolve())
-    return [(file, target) for (file, _), target in zip(found, targets, strict=True)]
-
-
-def _convert(
-    args: Namespace, as_text: Callable[[Segmenter, str], str], as_json: Callable[[Segmenter, str], object]
-) -> None:
-    plan, segmenter = _plan(args.inputs, args.out), _load(args)
-    if len(plan) > 1:
-        for source, _ in plan:  # so that a bad file stops the command before anything is written
-            assert source
-            read_text(source, args.encoding)
-    for number, (source, target) in enumerate(plan, 1):
-        if source:
-            text = read_text(source, args.encoding)
-        else:
-            text = decode(sys.stdin.buffer.read(), args.encoding, "standard input")
-        if args.format == "json":
-            result = json.dumps(as_json(segmenter, text), ensure_ascii=False).encode() + b"\n"
-        else:
-            joined = not target and number < len(plan) and not text.endswith("\n")
-            result = encode(as_text(segmenter, text) + "\n" * joined, args.encoding)
-        if target:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_bytes(target, result)
-        else:
-            sys.stdout.buffer.write(result)
-            sys.stdout.buffer.flush()
-
-
-def punctuate(args: Namespace) -> None:
-    def as_json(segmenter: Segmenter, text: str) -> object:
-        return {"text": text, "gaps": [gap._asdict() for gap in segmenter.predict(text)]}
-
-    _convert(args, Segmenter.punctuate, as_json)
-
-
-def segment(args: Namespace) -> None:
-    def as_text(segmenter: Segmenter, text: str) -> str:
-        gaps = Gaps(text)
-        return gaps.insert(segmenter.label(gaps)[0], ["", *args.separator * (len(MARKS) - 1)])
-
-    _convert(args, as_text, Segmenter.segment)
-
-
-def evaluate(args: Namespace) -> None:
-    files = [file for file, _ in _find_texts(args.gold)]
-    result = scores(confusion(_load(args), (read_text(file, args.encoding) for file in files)))
+    found = tally(comparisons(), segmenter.model.pairs)
+    result, trust = scores(found), confidence(found)
     if not result["break"]["gold"]:
         raise PysegError(
             f"{', '.join(map(str, args.gold))} has no marks to score against; give punctuated text"
         )
-    lines = [f"{'':6}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
-    for name, score in result.items():
-        padding = " " * (6 - len(name) if name.isascii() else 4)  # a mark is two columns wide
-        figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}{score['gold']:10}"
-        lines.append(name + padding + figures)
-    report = json.dumps(result, ensure_ascii=False) if args.json else "\n".join(lines)
-    sys.stdout.buffer.write(report.encode() + b"\n")
+    report = (
+        json.dumps(result | {"confidence": trust}, ensure_ascii=False) if args.json else _table(result, trust)
+    )
+    write_out([report.encode() + b"\n"])
+    return 0
 
 
-def train(args: Namespace) -> None:
+def train(args: Namespace) -> int:
     from .train.command import train  # only now, so that the other commands start sooner
 
     train(args)
+    return 0

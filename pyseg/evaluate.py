@@ -1,16 +1,25 @@
 """Scoring a model against an edition's own marks."""
 
-from collections.abc import Iterable
-from typing import TypedDict
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypedDict
 
 import numpy as np
+import regex
 
 from pyseg_kernels import Array
 
 from .errors import PysegError
-from .segmenter import Segmenter
+from .punctuated import Punctuated
+from .segmenter import Options, Segmenter
 from .text.characters import MARKS
+from .text.edits import AFTER, splice
 from .text.gaps import Gaps
+from .text.pairs import PAIRS, Pairs
+
+CALIBRATION_BINS = 10
+CONTEXT = 12  # characters on each side of a difference
 
 
 class Score(TypedDict):
@@ -22,16 +31,61 @@ class Score(TypedDict):
     gold: int
 
 
-def confusion(segmenter: Segmenter, texts: Iterable[str]) -> Array:
-    """counts[g, p] of the gaps with gold label g that get label p once the marks are stripped."""
-    counts = np.zeros(len(MARKS) ** 2, np.int64)
-    for text in texts:
-        gold = Gaps(text)
-        predicted = Gaps(segmenter.punctuate(gold.without_marks()))
-        if len(predicted.codes) != len(gold.codes):
+class Comparison(NamedTuple):
+    """A part of an edition, and what the model made of it with the marks stripped."""
+
+    gold: Gaps
+    ours: Punctuated
+
+
+@dataclass(frozen=True)
+class Confusion:
+    marks: Array  # [g, p]: how many gaps with gold label g got label p
+    pairs: dict[str, Array]  # for each kind, how many spans were right, predicted and gold
+    breaks: Array  # [N], the probability that each gap was given
+    gold: Array  # [N], whether the edition breaks there
+    wrong: Array  # [N], whether the model disagreed
+
+
+def compare(
+    segmenter: Segmenter, text: str, threshold: float | None = None, lines: str = "auto"
+) -> Iterator[Comparison]:
+    """This is the path of `punctuate(text, existing="replace")`."""
+    options = Options(threshold, "curly", lines, "replace")
+    for document, ours in segmenter.run(((d, d) for d in segmenter.read([text], options)), options):
+        gold = Gaps(document.clean)
+        if len(gold.codes) != len(ours.places):
             raise PysegError("a mark in the gold text cuts a description such as ⿰木目 short; complete it")
-        counts += np.bincount(gold.labels * len(MARKS) + predicted.labels, minlength=len(counts))
-    return counts.reshape(len(MARKS), len(MARKS))
+        yield Comparison(gold, ours)
+
+
+def _innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
+    """The pairs with none of their kind inside, as ranges of Han characters."""
+    pattern = f"[{pairs.openers}][^{pairs.openers}{pairs.closers}\n]+[{pairs.closers}]"
+    edges = np.searchsorted(gaps.places, [found.span() for found in regex.finditer(pattern, gaps.text)])
+    return {(first, stop) for first, stop in edges.tolist() if first < stop}
+
+
+def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:
+    marks, spans = (
+        np.zeros((len(MARKS),) * 2, int),
+        {pairs: np.zeros(3, int) for pairs in PAIRS if with_pairs},
+    )
+    columns = [np.zeros((3, 0))]
+    for gold, ours in comparisons:
+        labels, breaks, is_open = ours.choices
+        np.add.at(marks, (gold.labels, labels), 1)
+        columns.append(np.stack([breaks, gold.labels > 0, (gold.labels > 0) != (labels > 0)])[:, is_open])
+        places, sides, signs = ours.edits
+        written = Gaps(splice(ours.document.clean, places + (sides == AFTER), signs, np.zeros((0, 2))))
+        for pairs, counts in spans.items():
+            wanted, found = _innermost(gold, pairs), _innermost(written, pairs)
+            counts += len(wanted & found), len(found), len(wanted)
+    return Confusion(marks, {pairs.name: counts for pairs, counts in spans.items()}, *np.hstack(columns))
+
+
+def confusion(segmenter: Segmenter, texts: Iterable[str]) -> Confusion:
+    return tally((part for text in texts for part in compare(segmenter, text)), segmenter.model.pairs)
 
 
 def _score(right: int, predicted: int, gold: int) -> Score:
@@ -46,14 +100,49 @@ def _score(right: int, predicted: int, gold: int) -> Score:
     )
 
 
-def scores(counts: Array) -> dict[str, Score]:
-    """For "break" any mark will do; for "mark" it must be the same one. Then each mark by itself."""
+def scores(found: Confusion) -> dict[str, Score]:
+    """For "break" any mark will do; for "mark" it must be the same one. Then each mark and pair by itself."""
+    counts = found.marks
     predicted, gold = counts[:, 1:].sum(), counts[1:].sum()
     return {
         "break": _score(counts[1:, 1:].sum(), predicted, gold),
         "mark": _score(counts[1:, 1:].trace(), predicted, gold),
-    } | {
-        mark: _score(counts[k, k], counts[:, k].sum(), counts[k].sum())
-        for k, mark in enumerate(MARKS)
-        if mark
+        **{
+            mark: _score(counts[k, k], counts[:, k].sum(), counts[k].sum())
+            for k, mark in enumerate(MARKS)
+            if k
+        },
+        **{name: _score(*spans) for name, spans in found.pairs.items()},
     }
+
+
+def confidence(found: Confusion) -> dict[str, float]:
+    """How far the probabilities can be trusted.
+
+    The calibration error is the mean distance between the probability and the real share of breaks, over
+    gaps grouped by probability. The other figure is the percentage of the break errors that a reader meets
+    by checking the tenth of the gaps whose probability is nearest to a half.
+    """
+    bins = np.minimum(found.breaks * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    doubtful = np.abs(found.breaks - 0.5).argsort(kind="stable")[: len(bins) // 10]
+    return {
+        "calibration_error": float(
+            np.abs(np.bincount(bins, found.breaks - found.gold)).sum() / max(len(bins), 1)
+        ),
+        "errors_in_least_certain_tenth": float(100 * found.wrong[doubtful].sum() / max(found.wrong.sum(), 1)),
+    }
+
+
+def differences(comparisons: Iterable[Comparison]) -> Iterator[tuple[int, str]]:
+    """For each gap of one text where the marks differ, its line and the edition's words with [gold→ours]."""
+    first_line = 1
+    for gold, ours in comparisons:
+        ends = [end.start() for end in regex.finditer(r"\r\n?|\n", ours.document.text)]
+        labels, offsets = ours.choices.marks, ours.offsets
+        for n in sorted(np.flatnonzero(gold.labels != labels), key=offsets.__getitem__):
+            place = gold.marked[n] if gold.labels[n] else gold.offsets[n]
+            before = gold.text[max(0, place - CONTEXT) : place].rpartition("\n")[2]
+            after = gold.text[place + (gold.labels[n] > 0) : place + CONTEXT].partition("\n")[0]
+            change = f"[{MARKS[gold.labels[n]] or '∅'}→{MARKS[labels[n]] or '∅'}]"
+            yield first_line + bisect_left(ends, offsets[n]), before + change + after
+        first_line += len(ends)

@@ -1,14 +1,19 @@
 """Finding, reading and safely writing files."""
 
+import codecs
 import lzma
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 
 from .errors import PysegError
 
-TEXT_SUFFIXES = (".txt", ".txt.xz")
+TEXT_SUFFIXES = (".txt", ".txt.xz", ".xml", ".xml.xz")
+TEXT_FILE = ".txt, .xml or .xz file"
+CHUNK = 1 << 18  # bytes
 
 
 def list_files(path: Path) -> tuple[list[Path], list[Path]]:
@@ -17,64 +22,84 @@ def list_files(path: Path) -> tuple[list[Path], list[Path]]:
         raise PysegError(f"{path}: no such file or folder; check the path")
     if not path.is_dir():
         return [path], []
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    texts = [file for file in files if file.name.lower().endswith(TEXT_SUFFIXES)]
-    return texts, sorted(set(files) - set(texts))
+    texts: list[Path] = []
+    others: list[Path] = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        for name in names:
+            if not name.startswith("."):
+                (texts if name.lower().endswith(TEXT_SUFFIXES) else others).append(Path(folder, name))
+    return sorted(texts), sorted(others)
 
 
-def read_bytes(path: Path) -> bytes:
-    data = path.read_bytes()
+def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterator[str]:
+    """The text as it arrives, with its line ends as they were saved."""
+    decoder, count = codecs.getincrementaldecoder(encoding)(), 0
     try:
-        return lzma.decompress(data) if path.suffix.lower() == ".xz" else data
-    except lzma.LZMAError as error:
-        raise PysegError(f"{path} is not a whole .xz file ({error}); compress or copy it again") from None
-
-
-def decode(data: bytes, encoding: str, name: object) -> str:
-    """The text with its line ends as they were saved."""
-    try:
-        return data.decode(encoding)
+        for data in iter(partial(stream.read1, CHUNK), b""):
+            count += len(data)
+            yield decoder.decode(data)
+        yield decoder.decode(b"", final=True)
     except UnicodeError as error:
-        where = f" at byte {error.start}" if isinstance(error, UnicodeDecodeError) else ""
+        where = (
+            f" at byte {count - len(error.object) + error.start}"
+            if isinstance(error, UnicodeDecodeError)
+            else ""
+        )
         raise PysegError(
             f"{name} is not valid {encoding.upper()}{where}; "
             "name its encoding, as in --encoding gb18030, big5 or utf-16"
         ) from None
+    except (lzma.LZMAError, EOFError) as error:
+        raise PysegError(f"{name} is not a whole .xz file ({error}); compress or copy it again") from None
+
+
+def read_chunks(path: Path, encoding: str) -> Iterator[str]:
+    with lzma.open(path) if path.suffix.lower() == ".xz" else path.open("rb") as stream:
+        yield from decode_stream(stream, encoding, path)
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
-    return decode(read_bytes(path), encoding, path)
+    return "".join(read_chunks(path, encoding))
 
 
-def encode(text: str, encoding: str) -> bytes:
+def encode_stream(texts: Iterable[str], encoding: str) -> Iterator[bytes]:
     try:
-        return text.encode(encoding)
+        yield from codecs.iterencode(texts, encoding)
     except UnicodeEncodeError as error:
-        raise PysegError(
-            f"{encoding.upper()} cannot hold {text[error.start]}; save the input as UTF-8"
-        ) from None
+        character = error.object[error.start]
+        raise PysegError(f"{encoding.upper()} cannot hold {character}; save the input as UTF-8") from None
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` once written. A crash leaves the old file or the new, whole."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A temporary path that becomes `path` once written. A crash leaves the old file or the new, whole.
+
+    If it is `durable`, so does a power cut, but that takes milliseconds.
+    """
     partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
+
+
+def write_stream(path: Path, chunks: Iterable[bytes], durable: bool = True) -> None:
+    if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
+        with path.open("wb") as file:
+            file.writelines(chunks)
+        return
+    with (
+        replacing(path.resolve() if path.is_symlink() else path, durable) as partial,
+        partial.open("wb") as file,
+    ):
+        file.writelines(chunks)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
-        path.write_bytes(data)
-        return
-    with replacing(path.resolve()) as partial:
-        partial.write_bytes(data)
+    write_stream(path, [data])

@@ -1,20 +1,26 @@
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from oracle import knowing
 
 from pyseg.models.model import Model
 from pyseg.models.storage import save_model
-from pyseg.text.characters import to_codes
+from pyseg.text.characters import SIGNS, to_codes
 from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.command import SAMPLE
 from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference
 
 PASSAGE = "子曰學而時習之不亦說乎有朋自遠方來不亦樂乎人不知而不慍不亦君子乎"
+
+
+def bare(text):
+    return re.sub(f"[{SIGNS}]", "", text)
 
 
 def python(*args, stdin=b"", **environment):
@@ -42,7 +48,7 @@ def rng():
 def erratic_model():
     """Random weights, which put marks wherever they are allowed to."""
     counts = np.bincount(to_codes(SAMPLE.read_text(encoding="utf-8")), minlength=0x110000)
-    model = Model(RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), window=24)
+    model = Model(RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), pairs=True, window=24)
     tagger = model.tagger(reference)
     tagger.initialize(np.random.default_rng(0))
     tagger.head.weight.value *= 30
@@ -53,3 +59,8 @@ def erratic_model():
 def model_folder(erratic_model, tmp_path):
     save_model(erratic_model, tmp_path / "model")
     return tmp_path / "model"
+
+
+@pytest.fixture
+def oracle(erratic_model):
+    return knowing(erratic_model)

@@ -44,15 +44,18 @@ def test_a_folder_is_mirrored():
 
 def test_segment_marks_breaks_only(capsys):
     assert main(["segment", "book.txt"]) == 0
-    assert capsys.readouterr().out == re.sub("[，？！、：；]", "。", pyseg.punctuate(PASSAGE))
+    assert capsys.readouterr().out == re.sub("[，？！、：；]", "。", pyseg.punctuate(PASSAGE, pairs="none"))
     assert main(["segment", "book.txt", "--separator", " "]) == 0
     assert capsys.readouterr().out.split() == pyseg.segment(PASSAGE)
 
 
 def test_json(capsys):
     assert main(["punctuate", "book.txt", "--format", "json"]) == 0
-    assert [pyseg.Gap(**gap) for gap in json.loads(capsys.readouterr().out)["gaps"]] == pyseg.load().predict(
-        PASSAGE
+    result = json.loads(capsys.readouterr().out)
+    assert [pyseg.Gap(**gap) for gap in result["gaps"]] == pyseg.load().predict(PASSAGE)
+    assert result["text"] == PASSAGE
+    assert "".join(pair["sign"] for pair in result["pairs"]) == re.sub(
+        "[^「」『』《》]", "", pyseg.punctuate(PASSAGE)
     )
     assert main(["segment", "book.txt", "--format", "json"]) == 0
     assert json.loads(capsys.readouterr().out) == pyseg.segment(PASSAGE)
@@ -64,7 +67,7 @@ def test_eval(capsys):
     assert capsys.readouterr().out.splitlines()[2].split()[:4] == ["mark", "100.00", "100.00", "100.00"]
     assert main(["eval", str(SAMPLE), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert list(result) == ["break", "mark", *"，。？！、：；"]
+    assert list(result) == ["break", "mark", *"，。？！、：；", "quotation", "title", "confidence"]
     assert result["？"]["gold"] == SAMPLE.read_text(encoding="utf-8").count("？")
     assert result["mark"]["f1"] < result["break"]["f1"]
 
@@ -74,12 +77,14 @@ def test_eval(capsys):
     [
         ("punctuate missing.txt -o out", "missing.txt: no such file"),
         ("punctuate gb.txt -o out", "gb.txt is not valid UTF-8 .*--encoding"),
-        ("punctuate book.txt gb.txt -o out", "gb.txt is not valid UTF-8"),
-        ("punctuate book.txt gb.txt", "gb.txt is not valid UTF-8"),
+        ("punctuate book.txt gb.txt --format html", "add -o DIR"),
+        ("punctuate book.txt --format json --reflow", "leave out --reflow"),
+        ("punctuate book.txt --threshold 2 -o out", "between 0 and 1"),
+        ("punctuate book.txt ./book.txt -o out", "two inputs"),
         ("punctuate cut.txt.xz -o out", "cut.txt.xz is not a whole"),
         ("punctuate book.txt -o book.txt", "would overwrite an input"),
         ("punctuate book.txt -o .", "would overwrite an input"),
-        ("punctuate empty -o out", "no .txt or .txt.xz file in empty"),
+        ("punctuate empty -o out", "no .txt, .xml or .xz file in empty"),
         ("segment book.txt --model empty -o out", "empty is not a model"),
         ("eval book.txt", "no marks to score"),
         ("eval broken.txt", "cuts a description"),

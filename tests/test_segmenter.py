@@ -1,56 +1,17 @@
 """The Python interface, and its promise to only ever insert."""
 
 import pickle
-import random
 
 import numpy as np
 import pytest
 import regex
-from conftest import PASSAGE
+from conftest import PASSAGE, bare
 
 import pyseg
 from pyseg.evaluate import confusion, scores
-from pyseg.text.characters import MARKS
-from pyseg.text.gaps import Gaps
 from pyseg.train.command import SAMPLE
 
-AWKWARD = [
-    *"\n\r \u3000\t\ufeff\x00，。,.「」《》…⿰⿲\u200d\ufe00\u0301\ud800𠀀□aZ9",
-    "\r\n",
-    "http://",
-    "👨‍👩‍👧",
-    "🇨🇳",
-]
-BARE = Gaps(SAMPLE.read_text(encoding="utf-8")).without_marks()
-
-
-def arbitrary_text(seed):
-    rng = random.Random(seed)
-    sources = [
-        lambda: PASSAGE[rng.randrange(30) :][: rng.randrange(1, 30)],
-        lambda: rng.choice(AWKWARD),
-        lambda: chr(rng.randrange(0x110000)),
-        lambda: chr(rng.randrange(0x3400)),
-    ]
-    return "".join(rng.choices(sources, [2, 4, 1, 1])[0]() for _ in range(rng.randrange(40)))
-
-
-def test_only_marks_are_inserted_into_arbitrary_unicode(erratic_model):
-    model, added = pyseg.Segmenter(erratic_model, "numba"), 0
-    for seed in range(1500):
-        text = arbitrary_text(seed)
-        result, marked = model.punctuate(text), [gap for gap in model.predict(text) if gap.mark]
-        remaining = list(result)
-        for gap in marked:
-            assert remaining.pop(gap.offset) == gap.mark, seed
-        assert "".join(remaining) == text, seed
-        assert "".join(model.segment(text)) == text, seed
-        assert {gap.offset for gap in marked} <= {cluster.end() for cluster in regex.finditer(r"\X", text)}, (
-            seed
-        )
-        assert all(text[gap.offset : gap.offset + 1] not in MARKS[1:] for gap in marked), seed
-        added += len(marked)
-    assert added > 10_000
+BARE = bare(SAMPLE.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("text", ["", " ", "\n", "。", "abc"])
@@ -80,7 +41,9 @@ def test_scripts_get_the_same_marks():
 
 
 def test_segment_and_punctuate_break_at_the_same_gaps():
-    assert pyseg.segment(PASSAGE) == regex.split("[，。？！、：；]", pyseg.punctuate(PASSAGE))[:-1]
+    assert (
+        pyseg.segment(PASSAGE) == regex.split("[，。？！、：；]", pyseg.punctuate(PASSAGE, pairs="none"))[:-1]
+    )
 
 
 def test_a_second_pass_changes_nothing(erratic_model):
@@ -113,8 +76,8 @@ def test_back_ends_agree(precision, tolerance):
 def test_logits_are_batched_like_single_rows(erratic_model, rng):
     model, ids = pyseg.Segmenter(erratic_model, "numba"), rng.integers(50, size=(13, 101))
     logits = model.logits(ids)
-    assert logits.shape == (13, 101, len(MARKS))
-    assert model.logits(ids[:, :0]).shape == (13, 0, len(MARKS))
+    assert logits.shape == (13, 101, 27)
+    assert model.logits(ids[:, :0]).shape == (13, 0, 27)
     np.testing.assert_array_equal(logits, [model.logits([row])[0] for row in ids.tolist()])
 
 
@@ -141,13 +104,37 @@ def test_a_model_can_be_pickled(erratic_model):
     assert pickle.loads(pickle.dumps(model)).predict(PASSAGE) == expected
 
 
-def test_scores_on_a_worked_example():
-    class Fixed:
-        def punctuate(self, text):
-            assert text == "甲乙「丙丁」戊己"
-            return "甲，乙，「丙丁」戊，己。"
+@pytest.mark.parametrize("option", [{"pairs": "round"}, {"lines": 21}, {"existing": ""}, {"threshold": 50}])
+def test_bad_keywords_are_refused(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        pyseg.punctuate(PASSAGE, **option)
 
-    result = scores(confusion(Fixed(), ["甲乙：「丙丁。」戊己。"]))
-    assert result["break"] == pytest.approx({"precision": 50, "recall": 200 / 3, "f1": 400 / 7, "gold": 3})
-    assert result["mark"]["f1"] == pytest.approx(200 / 7)
-    assert result["。"] == pytest.approx({"precision": 100, "recall": 50, "f1": 200 / 3, "gold": 2})
+
+def test_many_texts_get_what_each_gets_alone():
+    model, texts = pyseg.load(), ["", *BARE.splitlines()[:20], "\n", f"<TEI><body>{PASSAGE}</body></TEI>"]
+    assert list(model.punctuate_all(iter(texts), pairs="curly")) == [
+        model.punctuate(t, pairs="curly") for t in texts
+    ]
+    with pytest.raises(TypeError, match="for one text"):
+        next(model.punctuate_all(PASSAGE))
+
+
+def test_a_higher_threshold_keeps_the_surer_breaks():
+    model = pyseg.load()
+    many, few = ({gap.offset for gap in model.predict(BARE, threshold=p) if gap.mark} for p in (0.1, 0.9))
+    assert few < many
+    assert few == {gap.offset for gap in model.predict(BARE) if gap.probability > 0.9}
+
+
+def test_headings_get_no_mark_but_short_sentences_do():
+    headings = ["欽定四庫全書", "\u3000容齋隨筆卷三", "宋\u3000洪邁\u3000撰", "始計第一", "卷之十二"]
+    sentences = ["帝從之", "不許", "是歲大旱", "尋卒"]
+    lines = pyseg.punctuate("\n".join(headings + sentences)).split("\n")
+    assert lines[: len(headings)] == headings
+    assert all(line.endswith("。") for line in lines[len(headings) :])
+
+
+def test_the_shipped_model_finds_a_quotation_and_a_title():
+    result = pyseg.punctuate("帝問曰卿讀何書對曰臣少讀春秋左氏傳帝大悅")
+    assert "問曰：「卿讀何書？」對曰：「" in result
+    assert "《春秋左氏傳》" in result

@@ -5,6 +5,7 @@ import pytest
 
 from pyseg.decode.windows import overlapping_windows, random_windows, split_evenly
 from pyseg.text.characters import MARKS, to_codes
+from pyseg.text.edits import splice
 from pyseg.text.gaps import Gaps
 from pyseg.text.vocabulary import Vocabulary, folding_groups
 
@@ -28,25 +29,14 @@ from pyseg.text.vocabulary import Vocabulary, folding_groups
 )
 def test_where_a_mark_may_go(text, expected):
     gaps = Gaps(text)
-    assert gaps.insert(gaps.free.astype(int)) == expected
+    offsets = gaps.offsets[gaps.free]
+    assert splice(text, offsets, np.full(len(offsets), ord("，")), []) == expected
 
 
 def test_existing_marks_become_labels():
     gaps = Gaps("子曰: “學而”，不亦說乎？！\n\n。《易》、也")
     assert [MARKS[label] for label in gaps.labels] == ["", "：", "", "，", "", "", "", "？", "、", ""]
     assert gaps.lengths.tolist() == [8, 2]
-    assert gaps.without_marks() == "子曰 “學而”不亦說乎\n\n《易》也"
-
-
-def test_stripping_marks_spares_numbers_and_urls():
-    assert Gaps("見https://a.org/論語，3.14也。").without_marks() == "見https://a.org/論語，3.14也"
-
-
-def test_clauses_keep_what_closes_them():
-    gaps = Gaps("子曰「善哉」退而省。 其私\r\n\r\n\u3000卷一\n")
-    labels = np.zeros(11, int)
-    labels[[1, 3, 8]] = 1
-    assert gaps.split(labels) == ["子曰", "「善哉」", "退而省。 ", "其私\r\n\r\n", "\u3000卷一\n"]
 
 
 def test_every_form_of_a_character_has_its_id():

@@ -9,24 +9,29 @@ from pyseg_kernels import Array
 
 # A gap's label is an index into this. Label 0 is no mark.
 MARKS = ("", "，", "。", "？", "！", "、", "：", "；")
+SIGNS = "".join(MARKS) + "“‘「『”’」』《》"  # all that pyseg may add
 _LABELS = {unicodedata.normalize("NFKC", mark): label for label, mark in enumerate(MARKS) if mark}
 _LABELS |= {".": MARKS.index("。"), "..": MARKS.index("：")}  # ".." is the normal form of ︰
+
+LINE_ENDS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
+# Han characters, and what editions print for one that is missing or outside Unicode.
+HAN_PATTERN = r"[\p{Script=Han}\p{Co}□■○〓\ufffd\U00020000-\U0003fffd]"
+URL = r"(?:://|www\.)[^\s，。？！、：；<>¶\p{Pe}\p{Pf}]+"
 
 # Kinds. A mark's kind is its label, 1 to 7, and 0 stands for a character not yet looked up.
 HAN, ATTACHED, NEWLINE, PAUSE, WORD, OPENER, NEUTRAL = range(len(MARKS), len(MARKS) + 7)
 _PATTERNS = (
-    (NEWLINE, r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]"),
+    (NEWLINE, f"[{LINE_ENDS}]"),
     # Part of what comes before: accents, variation selectors, and closing brackets other than quotes.
     (ATTACHED, r"[\p{M}\p{GCB=Extend}\p{GCB=SpacingMark}\u200d[\p{Pe}--[」』﹂﹄｣〞〟]]]"),
-    # Han characters, and what editions print for one that is missing or outside Unicode.
-    (HAN, r"[\p{Script=Han}\p{Co}□■○〓\ufffd\U00020000-\U0003fffd]"),
+    (HAN, HAN_PATTERN),
+    (OPENER, r"[\p{Ps}\p{Pi}\p{GCB=Prepend}<]"),  # part of what comes after
     (PAUSE, r"[…⋯—―─－·‧・～]"),
     (WORD, r"[\p{L}\p{N}+*/\\=@&%_|~^-]"),
-    (OPENER, r"[\p{Ps}\p{Pi}]"),
     (NEUTRAL, r"."),
 )
 _KIND = regex.compile("|".join(f"({pattern})" for _, pattern in _PATTERNS), regex.VERSION1)
-_URL = regex.compile(r"(?:://|www\.)[^\s，。？！、：；<>\p{Pe}\p{Pf}]+")
+_URL = regex.compile(URL)
 _OPERANDS = dict.fromkeys("⿰⿱⿴⿵⿶⿷⿸⿹⿺⿻\u2ffc\u2ffd\u31ef", 2) | {
     "⿲": 3,
     "⿳": 3,

@@ -16,6 +16,7 @@ import numpy as np
 from pyseg_kernels import Array
 
 from .characters import HAN, NEWLINE, to_codes
+from .edits import Edits
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,29 @@ class Pairs:
 QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2)
 TITLES = Pairs("title", "《", "》", deepest=1)
 PAIRS = (QUOTES, TITLES)
+STYLES = ("auto", "curly", "corner", "none")
+_TO_CORNER = str.maketrans("“‘’”", "「『』」")
+
+
+def traditional_excess(text: str) -> int:
+    """How many more of its characters Big5 has, which is traditional, than GB 2312, which is simplified."""
+    return (len(text.encode("big5", "ignore")) - len(text.encode("gb2312", "ignore"))) // 2
+
+
+def in_style(edits: Edits, text: str, style: str) -> Edits:
+    """The edits with 「」 for “” if the style is "corner", or if it is "auto" and the script is traditional.
+
+    Each line has its own script. One that shows too little of it takes that of the whole text.
+    """
+    quotes = [e for e, sign in enumerate(edits.signs.tolist()) if sign in _TO_CORNER]
+    if style == "auto" and quotes:
+        lines, overall = text.split("\n"), np.sign(traditional_excess(text))
+        ends = np.cumsum([len(line) + 1 for line in lines])
+        numbers = np.searchsorted(ends, edits.places[quotes], "right").tolist()
+        excess = {n: traditional_excess(lines[n]) for n in set(numbers)}
+        quotes = [e for e, n in zip(quotes, numbers, strict=True) if excess[n] + 1.5 * overall > 0]
+    elif style != "corner":
+        return edits
+    signs = edits.signs.copy()
+    signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]
+    return edits._replace(signs=signs)

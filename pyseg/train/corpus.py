@@ -12,8 +12,10 @@ from tqdm import tqdm
 
 from pyseg_kernels import Array
 
+from ..documents.reader import read
+from ..documents.wrapping import marks_probe
 from ..errors import PysegError
-from ..files import list_files, read_text, replacing
+from ..files import TEXT_FILE, list_files, read_text, replacing
 from ..models.storage import read_tensors, write_tensors
 from ..text.characters import MARKS, from_codes
 from ..text.gaps import Gaps
@@ -60,6 +62,7 @@ class Corpus:
 
 def _tokenise(text: str) -> tuple[Array, Array, int]:
     """The tokens and lengths of the punctuated paragraphs, and the number of the others."""
+    text = "".join([document.clean for group in read([text], "auto", marks_probe) for document in group])
     gaps = Gaps(text)
     marks = np.add.reduceat(gaps.labels > 0, gaps.lengths.cumsum() - gaps.lengths, dtype=np.int64)
     usable = gaps.lengths <= LONGEST_CLAUSE * marks
@@ -80,7 +83,7 @@ def _usable_files(files: Sequence[Path], encoding: str, skipped: list[str]) -> I
         try:
             tokens, lengths, bare = _tokenise(read_text(file, encoding))
         except PysegError as error:
-            skipped.append(str(error))
+            skipped.append(str(error) if str(file) in str(error) else f"{file}: {error}")
             continue
         if len(lengths):
             bare_lines += bare
@@ -117,9 +120,9 @@ def _find_files(paths: Sequence[Path], encoding: str) -> tuple[list[Path], list[
     skipped = []
     for texts, others in map(list_files, paths):
         files |= {file.resolve(): file for file in texts}  # a file named twice counts once
-        skipped += [f"{file} is not a .txt or .txt.xz file" for file in others]
+        skipped += [f"{file} is not a {TEXT_FILE}" for file in others]
     if not files:
-        raise PysegError(f"there is no .txt or .txt.xz file in {', '.join(map(str, paths))}; check --corpus")
+        raise PysegError(f"there is no {TEXT_FILE} in {', '.join(map(str, paths))}; check --corpus")
     digest = hashlib.sha256(encoding.encode())
     for file in files:
         digest.update(hashlib.sha256(file.read_bytes()).digest())

@@ -1,0 +1,33 @@
+"""Changes to a text, one sign at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import positions
+
+from .characters import from_codes, to_codes
+
+BEFORE, OVER, AFTER = range(3)
+
+
+class Edits(NamedTuple):
+    """signs[e] goes before, over or after the character at places[e]. They are in the order of the text.
+
+    A sign clings to a character, not to a gap, since there may be markup or a note in the gap.
+    """
+
+    places: Array
+    sides: Array
+    signs: Array  # code points
+
+
+def splice(text: str, offsets: Array, signs: Array, removed: Array) -> str:
+    """The text with each sign inserted at its offset, and without the spans removed [R, 2]."""
+    codes = np.insert(to_codes(text), offsets, signs)
+    if len(removed):
+        sizes = removed[:, 1] - removed[:, 0]
+        places = removed[:, 0].repeat(sizes) + positions(sizes)
+        codes = np.delete(codes, places + np.searchsorted(np.sort(offsets), places, side="right"))
+    return from_codes(codes)

@@ -1,0 +1,99 @@
+"""Pairs, and the marks that a text has already."""
+
+import itertools
+
+import numpy as np
+import pytest
+from conftest import bare
+from oracle import EDITION
+
+from pyseg.decode.pairs import balanced_tags
+from pyseg.labeller import Labels
+from pyseg.marking import choose_marks
+from pyseg.text.gaps import Gaps
+from pyseg.text.pairs import QUOTES, TITLES
+
+
+def test_tags_are_the_depths_around_each_character():
+    tags = Gaps("曰“‘學’而。”時\n“不閉\n不開”\n“‘“深”’”\n也").tags(QUOTES)
+    assert QUOTES.depths[tags[:4]].tolist() == [[0, 0, 0], [0, 2, 1], [1, 1, 0], [0, 0, 0]]
+    assert tags[4:].tolist() == [-1] * 5 + [0]
+
+
+@pytest.mark.parametrize(("pairs", "length"), [(TITLES, 5), (QUOTES, 3)])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_best_balanced_tags_are_found(pairs, length, seed):
+    rng, (before, at, after) = np.random.default_rng(seed), pairs.depths.T
+    p = rng.dirichlet(np.full(len(at), 0.5), length).astype("f")
+    outside, level = rng.random((2, length)) < 0.2
+
+    def score(tags):
+        tags = np.array(tags)
+        if [*before[tags], 0] != [0, *after[tags]] or after[tags][outside].any():
+            return -np.inf
+        if (at > after)[tags][level].any() or (at > before)[tags][np.roll(level, 1)].any():
+            return -np.inf
+        return sum(
+            np.log(row[k] / row[before == before[k]].sum()) + at[k] - before[k]
+            for row, k in zip(p, tags, strict=True)
+        )
+
+    best = max(itertools.product(range(len(at)), repeat=length), key=score)
+    assert balanced_tags(p, pairs.depths, np.array([length]), outside, level, 1.0).tolist() == list(best)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "expected"),
+    [
+        ("curly", "子曰：“《詩》三百，一言以蔽之，曰‘思無邪’。”"),
+        ("corner", "问曰：「何谓也？」所谓「君子」，如此。"),
+        ("none", "子曰：詩三百，一言以蔽之，曰思無邪。"),
+    ],
+)
+def test_the_style_of_pairs_can_be_chosen(oracle, pairs, expected):
+    assert oracle.punctuate(bare(expected), pairs=pairs) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("白日依山盡; 黃河入海流", "白日依山盡; 黃河入海流。"),
+        ("问曰何谓也!所谓君子如此", "问曰：“何谓也!”所谓“君子”，如此。"),
+        ("子曰《詩》三百一言以蔽之曰思無邪", EDITION.splitlines()[2]),
+        ("子曰詩三百一言以蔽之曰“思無邪”", "子曰：《詩》三百，一言以蔽之，曰“思無邪。”"),
+        ("《白日依山盡黃河》入海流", "《白日依山盡黃河》入海流。"),
+    ],
+)
+def test_existing_marks_stay(oracle, text, expected):
+    assert oracle.punctuate(text) == expected
+
+
+def added(text, breaks):
+    breaks = np.array(breaks, "f")
+    labels = Labels(np.ones(len(breaks), int), breaks, breaks > 0.5, [])
+    return np.flatnonzero(choose_marks(Gaps(text), labels, 0.5, False).marks).tolist()
+
+
+def test_a_mark_rules_out_its_doubtful_neighbour_but_not_a_sure_one():
+    assert added("甲乙丙丁", [0, 0.3, 0.7, 0]) == [2]
+    assert added("甲乙，丙丁", [0, 0.3, 0.7, 0]) == []
+    assert added("甲乙，丙丁", [0, 0.99, 0.99, 0]) == [2]
+
+
+def test_a_thorough_editor_is_trusted_on_doubtful_gaps():
+    breaks = [0, 0.6, 0, 1, 0, 1, 0, 1, 0, 1]
+    assert added("甲乙丙丁戊己庚辛壬癸。", breaks) == [1, 3, 5, 7]
+    assert added("甲乙丙丁，戊己，庚辛，壬癸。", breaks) == []
+
+
+def test_retype_keeps_the_old_breaks_and_adds_none(oracle):
+    text = "孫子曰。兵者國之大事。死生之地、存亡之道。\n白日依山盡黃河入海流"
+    expected = "孫子曰：兵者國之大事，死生之地、存亡之道，\n白日依山盡，黃河入海流。"
+    assert oracle.punctuate(text, existing="retype", pairs="none") == expected
+
+
+def test_replace_spares_words_numbers_and_urls(oracle):
+    text = "白日，“依山”盡黃河入海流 Ch’an 3.14 https://a.org/論語?a"
+    assert (
+        oracle.punctuate(text, existing="replace") == "白日依山盡，黃河入海流 Ch’an 3.14 https://a.org/論語?a"
+    )
