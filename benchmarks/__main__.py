@@ -11,7 +11,7 @@ from pyseg_kernels.threads import thread_count
 
 from .timing import HEADER, Bench
 
-SUITES = ("kernels", "inference", "training", "end-to-end")
+SUITES = ("kernels", "inference", "training", "end-to-end", "scale")
 
 
 def main() -> None:

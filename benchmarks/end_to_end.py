@@ -13,6 +13,7 @@ import numpy as np
 import pyseg
 from pyseg_kernels.threads import thread_count
 
+from . import formats
 from .timing import Bench, Row
 
 
@@ -37,7 +38,7 @@ def _python(*args: str, cold: bool = False) -> bytes:
 def _check(case: str, text: str, run: Callable[[], str | bytes]) -> None:
     result = run()
     result = result.decode() if isinstance(result, bytes) else result
-    if result == text or result.translate(dict.fromkeys(map(ord, "，。？！、：；"))) != text:
+    if result == text or formats.unpunctuated(result) != text:
         raise AssertionError(f"{case} did not give the text back with marks")
 
 
@@ -62,3 +63,4 @@ def run(bench: Bench) -> Iterator[Row]:
                 command = partial(_python, *arguments, cold=cold)
                 _check(case, text, command)
                 yield from bench.race(case, command, {"import-numba": partial(_python, "-c", "import numba")})
+    yield from formats.run(bench)

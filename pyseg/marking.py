@@ -22,8 +22,8 @@ LONGEST_CLAUSE = 24  # a longer stretch without a mark is one that the editor ha
 BONUS = {QUOTES: 1.0, TITLES: 0.5}  # see `balanced_tags`
 
 _MARK_CODES = np.append(0, to_codes("".join(MARKS)))
-_FULL_STOP, _COLON, _LIST = map(MARKS.index, "。：、")
-_SENTENCE_ENDS = [MARKS.index(mark) for mark in "。？！"]
+_FULL_STOP, _LIST = map(MARKS.index, "。、")
+_ENDS_SENTENCE, _INTRODUCES = np.isin(MARKS, list("。？！")), np.isin(MARKS, list("。？！："))
 _MARK_RANK = 2  # signs on one side of one character stand in the order 》 ” 。 ” and “ 《
 
 
@@ -91,7 +91,8 @@ def _pair_edits(
     nowhere = np.zeros(len(marks), bool)
 
     def decode(pairs: Pairs, p: Array, barred: Array, outside: Array, level: Array) -> Array:
-        p = np.where(barred[:, None], np.eye(p.shape[1], dtype=p.dtype)[0], p)
+        if barred.any():
+            p = np.where(barred[:, None], np.eye(p.shape[1], dtype=p.dtype)[0], p)
         return balanced_tags(p, pairs.depths, gaps.lengths, outside, level, BONUS[pairs], backend)
 
     titles = decode(
@@ -105,12 +106,12 @@ def _pair_edits(
         titles = np.maximum(titles, gaps.tags(TITLES))
     quotes = decode(QUOTES, labels.pairs[0], has_quotes, nowhere, TITLES.depths[titles, 2] > 0)
     # Speech takes its last mark inside the quotation marks. A quoted phrase leaves it outside.
-    introduces = np.isin(marks, [_COLON, *_SENTENCE_ENDS])
+    introduces = _INTRODUCES[marks]
     introduces[gaps.lengths.cumsum() - 1] = True  # for the start of the next passage
     enclosed = -1
     for first, last, depth in _spans(quotes, QUOTES):
         yield gaps.opening(first), BEFORE, -1 + depth, ord(QUOTES.openers[depth])
-        if last == enclosed or (introduces[first - 1] and marks[last] in _SENTENCE_ENDS):
+        if last == enclosed or (introduces[first - 1] and _ENDS_SENTENCE[marks[last]]):
             enclosed = last
             place = gaps.marked[last] if gaps.labels[last] else gaps.offsets[last] - 1
             yield place, AFTER, _MARK_RANK + 1, ord(QUOTES.closers[depth])

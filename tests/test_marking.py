@@ -31,7 +31,7 @@ def test_the_best_balanced_tags_are_found(pairs, length, seed):
         tags = np.array(tags)
         if [*before[tags], 0] != [0, *after[tags]] or after[tags][outside].any():
             return -np.inf
-        if (at > after)[tags][level].any() or (at > before)[tags][np.roll(level, 1)].any():
+        if (at > after)[tags][level].any() or (at > before)[tags][np.r_[False, level[:-1]]].any():
             return -np.inf
         return sum(
             np.log(row[k] / row[before == before[k]].sum()) + at[k] - before[k]

@@ -36,9 +36,8 @@ def balanced_tags(
     p, outside, level = p[searched] + 1e-9, outside[searched], level[searched]
     given = np.stack([p[:, before == depth].sum(1) for depth in range(at.max() + 1)], 1)
     scores = np.log(p / given[:, before]) + np.float32(bonus) * (at - before).astype(np.float32)
-    scores[np.ix_(outside, after > 0)] = -np.inf
-    scores[np.ix_(level, at > after)] = -np.inf
-    scores[np.ix_(np.roll(level, 1), at > before)] = -np.inf
+    scores[outside[:, None] & (after > 0) | level[:, None] & (at > after)] = -np.inf
+    scores[1:][level[:-1, None] & (at > before)] = -np.inf
     scores[0, before > 0] = -np.inf
     transitions = np.where(after[:, None] == before, 0.0, -np.inf)
     tags[searched] = viterbi(scores, transitions, backend=backend)[0]

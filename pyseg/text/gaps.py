@@ -57,7 +57,9 @@ class Gaps:
 
     def signs_of(self, pairs: Pairs) -> tuple[Array, Array]:
         """Whether a sign of this kind is in each character's gap, and whether one is in its passage."""
-        signs = np.flatnonzero(pairs.steps(self._all_codes))
+        signs = np.flatnonzero(pairs.steps[self._all_codes])
+        if not len(signs):
+            return np.zeros(len(self.codes), bool), np.zeros(len(self.codes), bool)
         in_gap = np.diff(np.searchsorted(signs, self.places), append=len(signs)) > 0
         in_line = np.diff(np.searchsorted(signs, self._line_ends), prepend=0) > 0
         return in_gap, in_line[np.searchsorted(self._line_ends, self.places)]
@@ -68,5 +70,5 @@ class Gaps:
         found = ((kinds < len(MARKS)) & (np.roll(kinds, 1) != WORD))[:-1]
         for pairs in PAIRS if with_pairs else ():
             in_word = (np.roll(kinds, 1) == WORD) & (np.roll(kinds, -1) == WORD)  # as in Ch’an
-            found |= (pairs.steps(self._all_codes) != 0) & ~in_word[:-1]
+            found |= (pairs.steps[self._all_codes] != 0) & ~in_word[:-1]
         return found

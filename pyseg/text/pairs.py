@@ -34,17 +34,19 @@ class Pairs:
         levels = range(self.deepest + 1)
         return np.array([(b, at, a) for at in levels for b in range(at + 1) for a in range(at + 1)])
 
-    def steps(self, codes: Array) -> Array:
-        """1 at each opener, -1 at each closer, and 0 elsewhere."""
-        opens, closes = (np.isin(codes, to_codes(signs)) for signs in (self.openers, self.closers))
-        return opens.astype(np.int8) - closes
+    @cached_property
+    def steps(self) -> Array:
+        """By code point: 1 for an opener, -1 for a closer, and 0 for the rest."""
+        steps = np.zeros(0x110000, np.int8)
+        steps[to_codes(self.openers)], steps[to_codes(self.closers)] = 1, -1
+        return steps
 
     def read(self, codes: Array, kinds: Array) -> Array:
         """The tag of each Han character; -1 in a line whose pairs do not balance, or nest too deep.
 
         `kinds` ends with one more NEWLINE than `codes` has.
         """
-        total = np.append(self.steps(codes), 0).cumsum()
+        total = np.append(self.steps[codes], 0).cumsum()
         ends = kinds == NEWLINE
         line = ends.cumsum() - ends
         depth = total - np.append(0, total[ends])[line]
@@ -74,15 +76,15 @@ def in_style(edits: Edits, text: str, style: str) -> Edits:
 
     Each line has its own script. One that shows too little of it takes that of the whole text.
     """
-    quotes = [e for e, sign in enumerate(edits.signs.tolist()) if sign in _TO_CORNER]
-    if style == "auto" and quotes:
+    quotes = np.flatnonzero(QUOTES.steps[edits.signs]).tolist()
+    if not quotes or style not in ("auto", "corner"):
+        return edits
+    if style == "auto":
         lines, overall = text.split("\n"), np.sign(traditional_excess(text))
         ends = np.cumsum([len(line) + 1 for line in lines])
         numbers = np.searchsorted(ends, edits.places[quotes], "right").tolist()
         excess = {n: traditional_excess(lines[n]) for n in set(numbers)}
         quotes = [e for e, n in zip(quotes, numbers, strict=True) if excess[n] + 1.5 * overall > 0]
-    elif style != "corner":
-        return edits
     signs = edits.signs.copy()
     signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]
     return edits._replace(signs=signs)

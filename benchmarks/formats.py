@@ -1,0 +1,109 @@
+"""The same words in each layout and through each interface, beside plain paragraphs."""
+
+import random
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, takewhile
+from pathlib import Path
+
+import pyseg
+from pyseg.cli import main
+from pyseg.text.characters import SIGNS
+from pyseg.train.command import SAMPLE
+
+from .timing import Bench, Contenders, Row
+
+COLUMN, PAGE = 21, 8  # characters, and columns
+
+
+def unpunctuated(text: str) -> str:
+    return text.translate(dict.fromkeys(map(ord, SIGNS)))
+
+
+def paragraphs(size: int) -> list[str]:
+    """Real sentences, since line ends are judged by their words, in random paragraphs."""
+    rng, text = random.Random(0), SAMPLE.read_text(encoding="utf-8")
+    sentences = [unpunctuated(sentence) for sentence in re.findall("[^。？！\n]+", text)]
+    found = ["".join(rng.choices(sentences, k=rng.randrange(2, 24))) for _ in range(size // 50)]
+    return found[: len(list(takewhile(size.__gt__, accumulate(map(len, found)))))]
+
+
+def _columns(paragraph: str, width: int = COLUMN) -> list[str]:
+    return [paragraph[start : start + width] for start in range(0, len(paragraph), width)]
+
+
+def _layouts(found: list[str]) -> dict[str, str]:
+    columns = [column for paragraph in found for column in _columns(paragraph)]
+    segments = ("".join(f'\n  <seg type="root"><lb n="1"/>{c}</seg>' for c in _columns(p)) for p in found)
+    return {
+        "wrapped": "\n".join(columns),
+        "wrapped with blank lines": "\n\n".join("\n".join(_columns(paragraph)) for paragraph in found),
+        "kanripo": "".join(
+            f"<pb:KR1_WYG_001-{n}a>¶\n" * (n % PAGE == 0) + f"{c}¶\n" for n, c in enumerate(columns)
+        ),
+        "notes": re.sub("(.{20})(.{20})", r"\1【\2】", "\n".join(found)),
+        "tei": f"<TEI><text><body>{''.join(f'<p>{s}</p>' for s in segments)}</body></text></TEI>",
+    }
+
+
+def _beside_plain(bench: Bench, plain: Callable[[], object], cases: Contenders) -> Iterator[Row]:
+    """All take turns in one race. A row's ratio is the case's rate as a share of the plain one."""
+    if cases := {case: run for case, run in cases.items() if bench.wants(case)}:
+        for run in (plain, *cases.values()):
+            run()
+        for row in bench.race("", plain, cases):
+            yield Row(row.peer, "plain-text", "", row.peer_seconds, row.seconds, 1 / row.ratio, None)
+
+
+def _command(*arguments: object) -> None:
+    """In this process, so without Python's start, but with the loading of the model."""
+    if main(["punctuate", "--backend", "numba", *map(str, arguments)]):
+        raise AssertionError(f"punctuate {arguments} failed")
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    model, found = pyseg.load(backend="numba"), paragraphs(3000 if bench.quick else 20_000)
+    text, layouts = "\n".join(found), _layouts(found)
+    for name, layout in layouts.items():
+        if (
+            bench.wants(f"format {name}")
+            and not layout == unpunctuated(result := model.punctuate(layout)) != result
+        ):
+            raise AssertionError(f"{name} did not come back with marks")
+    cases: Contenders = {
+        f"format {name}": partial(model.punctuate, layout) for name, layout in layouts.items()
+    }
+    cases |= {
+        f"interface {method.__name__}": partial(method, text) for method in (model.segment, model.predict)
+    }
+    yield from _beside_plain(bench, partial(model.punctuate, text), cases)
+
+    count = 100 if bench.quick else 10_000
+    with tempfile.TemporaryDirectory() as folder:
+        book, library, out = (Path(folder, name) for name in ("book.txt", "library", "out"))
+        book.write_bytes(text.encode())
+        plain = partial(_command, book, "-o", out)
+        cases = {f"interface --format {name}": partial(plain, "--format", name) for name in ("json", "html")}
+        yield from _beside_plain(bench, plain, cases)
+
+        shorts = _columns("".join(paragraphs(31 * count)), 30)[:count]
+        text = "\n".join(paragraphs(30 * count))
+        book.write_bytes(text.encode())
+        library.mkdir()
+        for number, short in enumerate(shorts):
+            (library / f"{number}.txt").write_bytes(short.encode())
+
+        def files() -> None:
+            _command(library, "-o", results := Path(tempfile.mkdtemp(dir=folder)))
+            if len(list(results.glob("*.txt"))) != len(shorts):
+                raise AssertionError("a file is missing")
+
+        cases = {
+            f"{count} strings, punctuate_all": lambda: list(model.punctuate_all(shorts)),
+            f"{count} strings, a call each": lambda: list(map(model.punctuate, shorts)),
+            f"{count} files": files,
+        }
+        yield from _beside_plain(replace(bench, quick=True), partial(model.punctuate, text), cases)
