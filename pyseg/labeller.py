@@ -59,7 +59,9 @@ class Labeller:
 
         def scorer(windows: Windows) -> Array:
             rows = self._read(reader, codes, windows, windows.starts, windows.starts + windows.lengths, None)
-            labels, places = reader.decide(rows, windows), windows.indices()
+            # After a break that was kept, a window must open a clause.
+            opens = windows.opens | (columns[2][windows.starts - 1] if columns else False)
+            labels, places = reader.decide(rows, windows._replace(opens=opens)), windows.indices()
             for k, part in enumerate([*labels[:3], *labels.pairs]):
                 if k == len(columns):
                     columns.append(np.empty((len(codes), *part.shape[1:]), part.dtype))
