@@ -93,13 +93,25 @@ def test_import_needs_no_framework(tmp_path):
     assert python("-c", script, tmp_path).stdout.strip() == b"False"
 
 
+@pytest.mark.parametrize("recipe", [[], ["--recipe", "bert-crf"], ["--recipe", "bert-pretrain"]])
 @pytest.mark.parametrize("kind", ["BertForMaskedLM", "RobertaModel"])
-def test_an_encoder_can_be_fine_tuned(tmp_path, kind):
+def test_an_encoder_can_be_fine_tuned(tmp_path, kind, recipe):
     save(tmp_path / "encoder", kind, labels=["LABEL_0", "LABEL_1"])
     with pytest.raises(pyseg.PysegError, match=r"not a punctuator.*--init"):
         pyseg.load(tmp_path / "encoder")
     assert (
-        main(["train", "--init", str(tmp_path / "encoder"), "--out", str(tmp_path / "m"), "--steps", "5"])
+        main(
+            [
+                "train",
+                "--init",
+                str(tmp_path / "encoder"),
+                "--out",
+                str(tmp_path / "m"),
+                "--steps",
+                "5",
+                *recipe,
+            ]
+        )
         == 0
     )
     before, after = (

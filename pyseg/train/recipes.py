@@ -133,13 +133,15 @@ RECIPES = {
 }
 
 
-def fine_tuning(architecture: AnyArchitecture) -> Settings:
+def fine_tuning(model: Model) -> Settings:
     """Gentle settings for a model that has been trained already."""
-    if not isinstance(architecture, Architecture):
+    if not isinstance(model.architecture, Architecture):
         return replace(_RECURRENT_SETTINGS, rate=0.001, table_rate=0.03, warmup=10)
-    if architecture.segments:  # pre-trained here, and so with much left to learn
-        return replace(_BERT_SETTINGS, rate=0.0003, table_rate=0.1, head_gain=4, warmup=50)
-    if architecture.post_norm:  # a published BERT: a body that is easily upset, often under a new head
+    if model.architecture.post_norm:
+        # Embeddings that began here have a deviation near 1, and a published BERT's near 0.04.
+        if model.weights["encoder.embeddings.characters.table"].std() > 0.5:
+            return replace(_BERT_SETTINGS, rate=0.0003, table_rate=0.1, head_gain=4, warmup=50)
+        # That is a body that is easily upset, often under a new head.
         return Settings(
             characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
         )

@@ -52,6 +52,8 @@ def _inherit(initial: Model, wanted: Model) -> Model:
         )
     if isinstance(network, Architecture) and isinstance(other, Architecture):
         network = replace(network, lstm=other.lstm, segments=network.segments or other.segments)
+    if isinstance(network, LanguageArchitecture):  # whose marks are inputs too
+        wanted = replace(wanted, labels=initial.labels)
     window = min(wanted.window, network.max_length - 3)  # pre-training has one more frame
     return replace(wanted, architecture=network, vocabulary=initial.vocabulary, window=window)
 
@@ -68,7 +70,7 @@ def plan(args: Namespace) -> tuple[Model, Settings, Model | None]:
             raise PysegError(f"--init brings its own network; leave out --{min(fixed).replace('_', '-')}")
         initial = open_model(args.init, for_training=True)
         model = _inherit(initial, model) if args.recipe else initial
-        settings = replace(fine_tuning(model.architecture), pretrain=settings.pretrain)
+        settings = replace(fine_tuning(initial), pretrain=settings.pretrain)
     model = replace(model, architecture=_resized(model.architecture, sizes))
     if args.tags:
         model = replace(model, tags=args.tags, pairs=False)
