@@ -65,11 +65,11 @@ def _chains(bench: Bench, count: int, length: int, tags: int) -> Iterator[Row]:
 
 
 def _language_model(marks: int) -> Model:
-    """Random weights, under which about one gap in five takes a mark."""
+    """Random weights, under which some gaps take a mark and most do not."""
     recipe, labels = RECIPES["gru-lm"], MARK_SETS[marks]
     weights = dict(random_model(recipe.architecture, labels=labels).weights)
     weights["head.weight"] = 30 * weights["head.weight"]
-    weights["head.bias"] = np.array([2 + np.log(marks) * 1.5, *[0] * marks], np.float32)
+    weights["head.bias"] = np.array([1.5 + 0.7 * np.log(marks), *[0] * marks], np.float32)
     vocabulary = Vocabulary([""] * 5 + [chr(FIRST_CODE + i) for i in range(5, VOCABULARY)])
     return replace(recipe.model(vocabulary), labels=labels, weights=weights)
 

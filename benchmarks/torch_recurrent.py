@@ -107,4 +107,6 @@ class TorchSearch:
         for parents, choices in reversed(trail):
             path.append(choices[rows, place])
             place = parents[rows, place]
-        return torch.cat(path[::-1], 1).numpy()
+        found = torch.cat(path[::-1], 1)
+        found[:, -1] *= found[:, :-1].any(1)  # the rule for titles
+        return found.numpy()

@@ -42,10 +42,10 @@ def write_page(lab: Lab, path: Path) -> None:
     parts = [
         "# The papers' experiments",
         f"Written by `python -m experiments CORPUS --split {lab.split}`, on {thread_count()} threads of "
-        f"{processor}. [The systems](systems.md) describes each model.",
+        f"{processor}, with int8 inference. [The systems](systems.md) describes each model.",
         "Figures are percentages, for breaks unless they are said to be for marks. Each rests on one seed, "
-        "so a small difference may be chance. The papers used other corpora and editions, and trained for far "
-        f"longer. A dash ({MISSING}) stands for what was not run, or not published.",
+        "so a small difference may be chance. The papers used other corpora and editions, and trained for "
+        f"far longer. A dash ({MISSING}) stands for what was not run, or not published.",
         *(["**Development texts only: table 6 is scored on its own training text.**"] * (lab.split == "dev")),
         "## The recipes against their papers",
         table(("recipe", "text", "their F1", "our F1", "difference"), _targets(lab)),

@@ -8,12 +8,20 @@ import numpy as np
 import pytest
 from conftest import python
 
+from benchmarks import decoders, recurrent
 from benchmarks.models import random_model
-from benchmarks.timing import check
+from benchmarks.timing import Bench, check
 from pyseg.train.batches import Batch
 from pyseg.train.recipes import RECIPES
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import cpu
+
+
+def peers_checked(suite, case):
+    """A suite raises unless its peers agree with pyseg. Nothing is timed here."""
+    bench = Bench(quick=True, only=case)
+    bench.race = lambda case, ours, peers, *_: (name.partition("/")[0] for name in peers)
+    return set(suite.run(bench))
 
 
 @pytest.mark.parametrize(
@@ -27,6 +35,19 @@ def test_a_suite_prints_its_rows(suite, case, monkeypatch):
     rows = json.loads(result.stdout)
     assert "numpy" in {row["peer"] for row in rows}
     assert all(case in row["case"] and row["ratio"] == row["peer_seconds"] / row["seconds"] for row in rows)
+
+
+@pytest.mark.parametrize("case", ["lstm training fp32", "gru inference fp32"])
+def test_the_recurrent_peers_compute_what_pyseg_does(case, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr(recurrent, "SHAPES", [(3, 5, 7, 9)])
+    assert "pytorch" in peers_checked(recurrent, case)
+
+
+def test_the_peer_s_beam_search_finds_what_pyseg_s_does(monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr(decoders, "SEARCHES", [(6, 3, 20)])
+    assert "pytorch" in peers_checked(decoders, "CLM6 fp32")
 
 
 @pytest.mark.parametrize("result", [[1, 2.1], [1, np.nan]])

@@ -102,7 +102,7 @@ def test_an_error_in_any_thread_reaches_the_caller():
 def test_a_steady_training_step_allocates_no_large_array(erratic_model, rng, monkeypatch):
     monkeypatch.setattr(threads, "_count", 1)
     trainer = Trainer(cpu, erratic_model, RECIPES["default"].settings, seed=0)
-    batch = Batch(rng.integers(50, size=1024), np.full(8, 128), rng.integers(8, size=1024))
+    batch = Batch(rng.integers(50, size=1024), np.full(8, 128), rng.integers(5, size=(1024, 3)))
     for step in range(2):
         trainer.step(batch, step, 1.0)
     tracemalloc.start()

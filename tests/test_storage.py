@@ -73,7 +73,7 @@ def test_a_tensor_of_the_wrong_shape_is_named(erratic_model, tmp_path):
     save_model(
         replace(erratic_model, weights=erratic_model.weights | {"head.bias": np.zeros(3, "f")}), tmp_path
     )
-    with pytest.raises(pyseg.PysegError, match=r"head.bias should be \(8,\), but is \(3,\)"):
+    with pytest.raises(pyseg.PysegError, match=r"head.bias should be \(27,\), but is \(3,\)"):
         pyseg.load(tmp_path)
 
 

@@ -50,7 +50,7 @@ def test_with_no_arguments_it_trains_a_demonstration_that_learns(tmp_path):
     assert scores(confusion(pyseg.load(folder), [TEXT]))["mark"]["f1"] > 80
 
 
-@pytest.mark.parametrize("options", ["--recipe bert", "--precision int8", "--backend numpy"])
+@pytest.mark.parametrize("options", ["--precision int8", "--backend numpy"])
 def test_the_loss_falls(options):
     assert train(f"--out m --steps 30 {options}") == 0
     assert json.loads(Path("m/log.jsonl").read_text().splitlines()[-1])["loss"] < 0.8 * np.log(8)

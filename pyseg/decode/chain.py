@@ -157,5 +157,5 @@ def marginals(
     """[B, T, K]: the probability of each tag at each position, and 0 past a sequence's length."""
     batch = _Batch(emissions, transitions, start, end, lengths, backend)
     log_z, p, _ = batch.ops.forward_backward(*batch.arguments)
-    batch.scores(log_z)
+    batch.scores(log_z)  # refuses an impossible sequence
     return batch.result(batch.pad(p, 0))
