@@ -8,6 +8,7 @@ import pytest
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import cpu, reference
 from pyseg_kernels.cpu.memory import empty
+from pyseg_kernels.reference.chain import Chain
 
 RNG = np.random.default_rng(0)
 SHAPES = [
@@ -143,7 +144,42 @@ def test_elementwise(width):
     check("gelu_backward", normal(11, width), x)
     check("dropout", x, 0.3, 2**63 - 5)
     check("cross_entropy", 10 * x, RNG.integers(-1, width, 11), 0.1)
+    check("log_probability", 10 * x, RNG.integers(width, size=11))
     check("embed", x, RNG.integers(11, size=8))
+
+
+@pytest.mark.parametrize("pack", ["pack", "pack_int8"])
+@pytest.mark.parametrize("lengths", [[1], [5, 6, 7], [3, 1, 9, 2, 9, 4, 31]])
+@pytest.mark.parametrize(("directions", "width"), [(1, 1), (2, 15), (2, 32), (1, 33)])
+@pytest.mark.parametrize(("cell", "gates"), [("lstm", [4]), ("gru", [2, 1])])
+def test_recurrences(cell, gates, directions, width, lengths, pack):
+    x, lengths = normal(sum(lengths), directions, sum(gates), width, std=3), np.array(lengths)
+    x[0, 0, :, 0] = -1e4
+    matrices = [normal(width, count * width, std=width**-0.5) for count in gates * directions]
+
+    def forward(ops, *start):
+        values = x.copy()
+        states = getattr(ops, cell)(values, lengths, list(map(getattr(ops, pack), matrices)), *start)
+        return [values, *states] if cell == "lstm" else [values, states]
+
+    # A last bit of a gate can tip an int8 level of the state.
+    tolerance, expected = 2e-5 if pack == "pack" else 2e-2, forward(reference)
+    assert_close(forward(cpu), expected, tolerance)
+    if cell == "gru":
+        start = normal(len(lengths), directions, width)
+        assert_close(forward(cpu, start), forward(reference, start), tolerance)
+    grads = [normal(*matrix.shape) for matrix in matrices]
+    check(f"{cell}_backward", normal(*expected[1].shape), *expected, lengths, matrices, grads)
+
+
+@pytest.mark.parametrize("lengths", BATCHES)
+@pytest.mark.parametrize("tags", [1, 6, 17])
+def test_chains(lengths, tags):
+    emissions, lengths, moves = normal(sum(lengths), tags, std=9), np.array(lengths), normal(tags, tags)
+    check("viterbi", emissions, lengths, Chain(moves.astype(float), *RNG.random((2, tags))), tolerance=0)
+    path, allowed = RNG.integers(tags, size=len(emissions)), RNG.random((tags, tags)) < 0.5
+    allowed[path[:-1], path[1:]] = allowed[0, 0] = True
+    check("crf_loss", emissions, lengths, path, moves, allowed, 0.3, normal(tags, tags))
 
 
 def test_nan_reaches_the_loss():

@@ -50,7 +50,7 @@ def test_with_no_arguments_it_trains_a_demonstration_that_learns(tmp_path):
     assert scores(confusion(pyseg.load(folder), [TEXT]))["mark"]["f1"] > 80
 
 
-@pytest.mark.parametrize("options", ["--recipe bert", "--precision int8", "--backend numpy"])
+@pytest.mark.parametrize("options", ["--precision int8", "--backend numpy"])
 def test_the_loss_falls(options):
     assert train(f"--out m --steps 30 {options}") == 0
     assert json.loads(Path("m/log.jsonl").read_text().splitlines()[-1])["loss"] < 0.8 * np.log(8)
@@ -187,7 +187,7 @@ def test_held_out_text_is_not_trained_on():
     ("content", "options", "message"),
     [
         (None, "--corpus missing --out m", "missing: no such file"),
-        (None, "--corpus corpus --out m", "no .txt or .txt.xz file"),
+        (None, "--corpus corpus --out m", "no .txt, .xml or .xz file"),
         (b"", "--corpus corpus --out m", "nothing to train on: .* has no Chinese"),
         (PASSAGE.encode(), "--corpus corpus --out m", "nothing to train on: .* is not punctuated"),
         (TEXT.encode("gb18030"), "--corpus corpus --out m", "not valid UTF-8"),

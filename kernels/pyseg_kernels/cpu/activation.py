@@ -1,4 +1,4 @@
-"""exp and GELU as vector polynomials, and the kernels that are little more than those."""
+"""exp, GELU and the sigmoids as vector polynomials, and the kernels that are little more than those."""
 
 import math
 
@@ -28,6 +28,7 @@ LOG2_E = math.log2(math.e)
 _EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)  # 2^f on ±1/2, to 1e-7
 EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
+_SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal
 _GELU_FIT = tuple(-LOG2_E * coefficient for coefficient in GELU_FIT)
 
 inline(random_bits)
@@ -81,6 +82,22 @@ def exp(x: Vector, scale: float) -> Vector:
     return _exp2(maximum(x * (scale * LOG2_E), _FLOOR))
 
 
+@inline
+def _logistic(x: Vector, scale: float) -> Vector:
+    """1 / (1 + e^(-scale x))"""
+    return 1.0 / (1.0 + _exp2(minimum(maximum(x * (-scale * LOG2_E), _FLOOR), _SATURATED)))
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    return _logistic(x, 1.0)
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    return fma(_logistic(x, 2.0), 2.0, -1.0)
+
+
 @kernel
 def _gelu_backward(dy: Array, x: Array, dx: Array) -> None:
     for j in range(0, len(x), LANES):
@@ -108,14 +125,35 @@ def dropout(x: Array, rate: float, seed: int) -> Array:
     return y
 
 
+@inline
+def _largest_in_row(x: Array, i: int) -> Vector:
+    tops = splat(-np.inf)
+    for j in range(0, x.shape[1], LANES):
+        tops = maximum(keep(load(x, (i, j)), x.shape[1] - j, -np.inf), tops)
+    return largest(tops)
+
+
+@kernel
+def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
+    width = logits.shape[1]
+    for i, target in enumerate(targets):
+        top, sums = _largest_in_row(logits, i), splat(0.0)
+        for j in range(0, width, LANES):
+            sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
+        log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
+
+
+def log_probability(logits: Array, targets: Array) -> Array:
+    log_p = np.empty(len(targets), np.float32)
+    _log_probability(logits, targets, log_p)
+    return log_p
+
+
 @kernel
 def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
     loss, width = 0.0, logits.shape[1]
     for i, target in enumerate(targets):
-        tops, sums = splat(-np.inf), splat(0.0)
-        for j in range(0, width, LANES):
-            tops = maximum(keep(load(logits, (i, j)), width - j, -np.inf), tops)
-        top = largest(tops)
+        top, sums = _largest_in_row(logits, i), splat(0.0)
         for j in range(0, width, LANES):
             store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
             sums += load(dlogits, (i, j))
