@@ -21,8 +21,8 @@ Backend: TypeAlias = ModuleType
 BACKENDS = {"numpy": "reference", "numba": "cpu", "cupy": "gpu"}
 
 
-class BackendUnavailable(ImportError):
-    """This machine cannot run a back end. The message is one line: the cause, then the remedy."""
+class BackendError(RuntimeError):
+    """A back end cannot do this here. The message is one line: the cause, then the remedy."""
 
 
 def backend(name: str) -> Backend:

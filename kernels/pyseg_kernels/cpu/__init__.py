@@ -2,6 +2,17 @@
 
 # ruff: noqa: F401
 from ..reference import gelu, log_softmax, scatter, softmax
+from ..reference.batches import bigram_buckets, cut, side_targets
+from ..reference.device import (
+    asynchronous,
+    explaining,
+    rows_at_a_time,
+    send_to_host,
+    to_device,
+    to_host,
+    together,
+    workers,
+)
 from ..threads import parallel_map
 from .activation import cross_entropy, dropout, gelu_backward, log_probability
 from .attention import attention, attention_backward, rotate

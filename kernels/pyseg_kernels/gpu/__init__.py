@@ -2,14 +2,40 @@
 
 Activations and their gradients are bfloat16, and every sum is taken in fp32. Parameters, their gradients
 and the optimisers' moments are fp32. `lengths` is an array on the host, and other inputs may be.
-An operation queues its kernels and returns: none of them waits for the device.
+An operation queues its kernels and returns: only `to_host` waits for the device.
 """
 
 # ruff: noqa: F401
-from .activation import cross_entropy, dropout
+from typing import Any
+
+from .. import backend
+from .activation import cross_entropy, dropout, log_probability
 from .attention import attention, attention_backward, rotate
+from .batches import bigram_buckets, cut, side_targets
+from .chain import crf_loss
 from .convolution import convolve, convolve_backward
-from .embedding import adagrad_rows, embed
+from .device import (
+    asynchronous,
+    explaining,
+    parallel_map,
+    rows_at_a_time,
+    send_to_host,
+    to_device,
+    to_host,
+    workers,
+)
+from .embedding import adagrad_rows, embed, scatter
 from .linear import linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, muon, together
+from .recurrent import gru, gru_backward, lstm, lstm_backward
+
+# A recipe that trains in int8 on the CPU trains in bfloat16 here.
+int8_linear, int8_linear_backward, pack_int8 = linear, linear_backward, pack
+
+
+def __getattr__(name: str) -> Any:
+    """Decoding works on scores that are back on the host, so it is Numba's."""
+    if name in ("viterbi", "forward_backward"):
+        return getattr(backend("numba"), name)
+    raise AttributeError(f"the CuPy back end has no {name}")

@@ -49,24 +49,42 @@ KERNEL(THREADS) dropout(const bf16* x, int threshold, float gain, unsigned long 
   store(y + p.offset, p.count, value);
 }
 
-// A warp to a row. *loss starts at zero.
+// log softmax of a row, which a warp reads together.
+struct LogSoftmax {
+  const bf16* x;
+  float highest, log_sum;
+
+  DEVICE LogSoftmax(const bf16* x, int width) : x(x), highest(-infinity()) {
+    for (int k = lane(); k < width; k += WARP) highest = fmaxf(highest, widen(x[k]));
+    highest = warp_max(highest);
+    float sum = 0.0f;
+    for (int k = lane(); k < width; k += WARP) sum += __expf(widen(x[k]) - highest);
+    log_sum = logf(warp_sum(sum));
+  }
+
+  DEVICE float at(int k) const { return widen(x[k]) - highest - log_sum; }
+};
+
+KERNEL(THREADS) log_probability(const bf16* logits, const long long* targets, int rows, int width,
+                                float* log_p) {
+  const int row = blockIdx.x * WARPS + warp();
+  if (row >= rows) return;
+  const LogSoftmax all(logits + (size_t)row * width, width);
+  if (lane() == 0) log_p[row] = all.at(int(targets[row]));
+}
+
+// *loss starts at zero.
 KERNEL(THREADS) cross_entropy(const bf16* logits, const long long* targets, float weight, int rows, int width,
                               float* loss, bf16* dlogits) {
   const int row = blockIdx.x * WARPS + warp();
   float own_loss = 0.0f;
   if (row < rows) {
-    const bf16* x = logits + (size_t)row * width;
-    bf16* dx = dlogits + (size_t)row * width;
+    const LogSoftmax log_p(logits + (size_t)row * width, width);
     const int target = int(targets[row]);
-    float highest = -infinity(), sum = 0.0f;
-    for (int k = lane(); k < width; k += WARP) highest = fmaxf(highest, widen(x[k]));
-    highest = warp_max(highest);
-    for (int k = lane(); k < width; k += WARP) sum += __expf(widen(x[k]) - highest);
-    const float log_sum = logf(warp_sum(sum));
     for (int k = lane(); k < width; k += WARP) {
-      const float log_p = widen(x[k]) - highest - log_sum;
-      dx[k] = narrow(target < 0 ? 0.0f : weight * (__expf(log_p) - (k == target)));
-      if (k == target) own_loss = -weight * log_p;
+      const float slope = __expf(log_p.at(k)) - (k == target);
+      dlogits[(size_t)row * width + k] = narrow(target < 0 ? 0.0f : weight * slope);
+      if (k == target) own_loss = -weight * log_p.at(k);
     }
   }
   add_total(loss, own_loss);

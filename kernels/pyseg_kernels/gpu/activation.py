@@ -7,6 +7,7 @@ from .cuda import cupy
 from .launch import Kernel, activations, thread_per_pack, warp_per_row
 
 _dropout = Kernel("activation.cu", "dropout")
+_log_probability = Kernel("activation.cu", "log_probability")
 _cross_entropy = Kernel("activation.cu", "cross_entropy")
 
 
@@ -15,6 +16,12 @@ def dropout(x: Array, rate: float, seed: int) -> Array:
     rows = len(x), x.size // max(1, len(x))
     _dropout(thread_per_pack(*rows), x, int(rate * 2**24), 1 / (1 - rate), seed, *rows, y)
     return y
+
+
+def log_probability(logits: Array, targets: Array) -> Array:
+    log_p = cupy.empty(len(logits), np.float32)
+    _log_probability(warp_per_row(len(logits)), logits, targets, *logits.shape, log_p)
+    return log_p
 
 
 def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[Array, Array]:

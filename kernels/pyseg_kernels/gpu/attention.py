@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import Array
+from .. import Array, BackendError
 from ..reference.sequences import positions
 from .cuda import BF16, cupy
 from .launch import Kernel, activations, constant, thread_per_pack, whole_packs
@@ -43,7 +43,9 @@ def _resized(x: Array, width: int) -> Array:
 
 def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -> None:
     if width > WIDTHS[-1]:
-        raise NotImplementedError(f"attention on the GPU takes heads up to {WIDTHS[-1]} wide, not {width}")
+        raise BackendError(
+            f"the GPU takes heads up to {WIDTHS[-1]} wide, not {width}; choose --backend numba"
+        )
     kernel, tiles = _kernels[name, min(most for most in WIDTHS if width <= most)], _tiles(lengths)
     kernel(len(tiles) * heads, tiles, heads, whole_packs(width), width**-0.5, *arrays)
 

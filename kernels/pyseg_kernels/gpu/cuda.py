@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import BackendUnavailable
+from .. import BackendError
 
 INSTALL = "in pyseg's folder, pip install '.[cuda13]', or '.[cuda12]' for a driver older than 580"
 OTHERWISE = "or choose --backend numba"
@@ -22,7 +22,7 @@ def _import(name: str, what: str) -> Any:
         return import_module(name)
     except ImportError as error:
         state = "is not installed" if error.name == name else f"does not load ({_gist(error)})"
-        raise BackendUnavailable(f"{what} {state}; {INSTALL}, {OTHERWISE}") from None
+        raise BackendError(f"{what} {state}; {INSTALL}, {OTHERWISE}") from None
 
 
 def _device_fault(cupy: Any) -> str | None:
@@ -50,14 +50,14 @@ def _device_fault(cupy: Any) -> str | None:
 def working_cupy() -> Any:
     cupy = _import("cupy", "CuPy")
     if int(cupy.__version__.partition(".")[0]) < 14:
-        raise BackendUnavailable(f"CuPy {cupy.__version__} lacks bfloat16, which came in 14; {INSTALL}")
+        raise BackendError(f"CuPy {cupy.__version__} lacks bfloat16, which came in 14; {INSTALL}")
     if fault := _device_fault(cupy):
-        raise BackendUnavailable(f"{fault}, {OTHERWISE}")
+        raise BackendError(f"{fault}, {OTHERWISE}")
     try:  # CuPy loads these on first use
         cupy.cuda.nvrtc.getVersion()
         cupy.cuda.cublas  # noqa: B018
     except (ImportError, RuntimeError) as error:
-        raise BackendUnavailable(f"NVRTC or cuBLAS does not load ({_gist(error)}); {INSTALL}") from None
+        raise BackendError(f"NVRTC or cuBLAS does not load ({_gist(error)}); {INSTALL}") from None
     return cupy
 
 

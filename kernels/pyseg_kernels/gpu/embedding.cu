@@ -4,9 +4,13 @@
 // would make the host wait for their number. Instead each id elects one of its occurrences to hold the sum.
 #include "common.cuh"
 
-KERNEL(THREADS) embed(const float* table, const long long* ids, int rows, int width, bf16* y) {
+// The table is given in either precision, since activations are looked up too.
+KERNEL(THREADS) embed(const float* table, const bf16* narrow_table, const long long* ids, int rows, int width,
+                      bf16* y) {
   const Place p(width);
-  if (p.row < rows) store(y + p.offset, p.count, load(table + ids[p.row] * width + p.column, p.count));
+  if (p.row >= rows) return;
+  const size_t offset = ids[p.row] * width + p.column;
+  store(y + p.offset, p.count, table ? load(table + offset, p.count) : load(narrow_table + offset, p.count));
 }
 
 // holders [V]. It does not matter which write comes last, and ids that do not occur are never read.

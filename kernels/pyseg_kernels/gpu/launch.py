@@ -25,6 +25,7 @@ TYPES: dict[str, np.dtype[Any]] = {
     "float": np.dtype(np.float32),
     "int": np.dtype(np.int32),
     "long long": np.dtype(np.int64),
+    "signed char": np.dtype(np.int8),
     "unsigned char": np.dtype(np.uint8),
     "unsigned long long": np.dtype(np.uint64),
 }
@@ -123,12 +124,21 @@ def thread_per_pack(rows: int, width: int) -> int:
     return cover(rows * cover(width, PACK), THREADS)
 
 
+def thread_per_row(rows: int) -> int:
+    return cover(rows, THREADS)
+
+
 def warp_per_row(rows: int) -> int:
     return cover(rows, WARPS)
 
 
 def bands_and_stripes(rows: int, width: int) -> tuple[int, int]:
     return cover(rows, BAND), cover(width, STRIPE)
+
+
+def either_precision(x: Array) -> tuple[Array | None, Array | None]:
+    """For a kernel that reads fp32 through one parameter, or else bf16 through the next."""
+    return (None, x) if x.dtype == BF16 else (x, None)
 
 
 def activations(*shape: int) -> Array:

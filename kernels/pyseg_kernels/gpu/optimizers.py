@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Array
-from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, muon_gain
+from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, NEWTON_SCHULZ, muon_gain
 from .cuda import BF16, cupy
 from .launch import THREADS, Kernel, activations, address, cover, whole_packs
 from .product import Factor, product
 
 JOB = np.dtype("u8, u8, u8, u8, i4, i4, f4, f4")  # as Job in optimizers.cu
 MOST_BLOCKS = 256  # for one parameter
-NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 _adamw, _look_ahead, _stack_directions, _descend = (
     Kernel("optimizers.cu", name) for name in ("adamw", "look_ahead", "stack_directions", "descend")

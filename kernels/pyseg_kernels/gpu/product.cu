@@ -38,6 +38,7 @@ DEVICE void multiply(const Share& s, void* memory) {
   Stage* stages = (Stage*)memory;
   const int top = warp() / 2 * TILE / 2, left = warp() % 2 * TILE / 2;
   const int slices = (s.last - s.first + SLICE - 1) / SLICE;
+  const bool beyond_the_edge = s.top + top >= s.m || s.left + left >= s.n;
   Sums sums[SPAN][SPAN] = {};
 
   for (int slice = 1 - STAGES; slice < slices; ++slice) {
@@ -50,7 +51,7 @@ DEVICE void multiply(const Share& s, void* memory) {
       stages[ahead % STAGES].b.fetch_at(s.b, s.b_stride, s.left, s.n, s.first + ahead * SLICE, s.last);
     }
     close_copies();
-    if (slice < 0) continue;
+    if (slice < 0 || beyond_the_edge) continue;
     const Stage& stage = stages[slice % STAGES];
     UNROLLED(k, SLICE / SIDE) {
       Fragment a[SPAN], b[SPAN];

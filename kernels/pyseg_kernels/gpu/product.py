@@ -7,7 +7,17 @@ import numpy as np
 
 from .. import Array
 from .cuda import BF16, cupy
-from .launch import PACK, Kernel, activations, address, constant, cover, thread_per_pack, whole_packs
+from .launch import (
+    PACK,
+    Kernel,
+    activations,
+    address,
+    constant,
+    cover,
+    either_precision,
+    thread_per_pack,
+    whole_packs,
+)
 
 TILE = constant("product.cu", "TILE")
 SHORTEST_PART = 256  # of K. Below this, a block spends longer adding its result than finding it.
@@ -38,12 +48,11 @@ class Factor(NamedTuple):
 def factor(x: Array) -> Factor:
     """Most activations serve as they are. A weight is rounded here, and its fp32 master is left alone."""
     x = cupy.asarray(x, order="C")
-    (rows, width), narrow = x.shape, x.dtype == BF16
-    if narrow and width % PACK == 0 and address(x, BF16) % 16 == 0:
+    rows, width = x.shape
+    if x.dtype == BF16 and width % PACK == 0 and address(x, BF16) % 16 == 0:
         return Factor(x, rows, width)
     data = activations(rows, whole_packs(width))
-    sources = (None, x) if narrow else (x, None)
-    _pad(thread_per_pack(rows, width), *sources, rows, width, data.shape[1], data)
+    _pad(thread_per_pack(rows, width), *either_precision(x), rows, width, data.shape[1], data)
     return Factor(data, rows, width)
 
 

@@ -2,9 +2,20 @@
 
 from .activation import cross_entropy, dropout, gelu, gelu_backward, log_probability, log_softmax, softmax
 from .attention import attention, attention_backward, rotate
+from .batches import bigram_buckets, cut, side_targets
 from .blas import parallel_map
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .convolution import convolve, convolve_backward
+from .device import (
+    asynchronous,
+    explaining,
+    rows_at_a_time,
+    send_to_host,
+    to_device,
+    to_host,
+    together,
+    workers,
+)
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, matmul, pack, packed_linear, scatter
@@ -17,14 +28,18 @@ __all__ = [
     "adamw",
     "add_layer_norm",
     "add_layer_norm_backward",
+    "asynchronous",
     "attention",
     "attention_backward",
+    "bigram_buckets",
     "convolve",
     "convolve_backward",
     "crf_loss",
     "cross_entropy",
+    "cut",
     "dropout",
     "embed",
+    "explaining",
     "forward_backward",
     "gelu",
     "gelu_backward",
@@ -49,7 +64,14 @@ __all__ = [
     "packed_linear",
     "parallel_map",
     "rotate",
+    "rows_at_a_time",
     "scatter",
+    "send_to_host",
+    "side_targets",
     "softmax",
+    "to_device",
+    "to_host",
+    "together",
     "viterbi",
+    "workers",
 ]

@@ -8,6 +8,7 @@ from .. import Array
 
 BETA1, BETA2, EPS = 0.9, 0.98, 1e-8
 MUON_MOMENTUM = 0.95
+NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
 def adamw(
@@ -27,7 +28,7 @@ def orthogonalize(x: Array, matmul: Callable[[Array, Array], Array] = np.matmul)
     Five Newton-Schulz steps x <- (a + b A + c A²) x with A = x xᵀ, with Keller Jordan's coefficients.
     A is taken on the shorter side, where it is smaller.
     """
-    a, b, c = 3.4445, -4.7750, 2.0315
+    a, b, c = NEWTON_SCHULZ
     wide = x.shape[0] <= x.shape[1]
     for _ in range(5):
         gram = matmul(x, x.T) if wide else matmul(x.T, x)

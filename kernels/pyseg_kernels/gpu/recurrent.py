@@ -1,0 +1,83 @@
+"""Whole LSTM and GRU recurrences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import Array
+from .contest import fastest_product
+from .cuda import BF16, cupy
+from .launch import Kernel, activations, constant, cover, whole_packs
+from .layout import per_batch
+from .product import Factor, factor
+
+SEQUENCES, MOST_GATES = (constant("recurrent.cu", name) for name in ("SEQUENCES", "MOST_GATES"))
+
+_lstm, _lstm_backward, _gru, _gru_backward = (
+    Kernel("recurrent.cu", name) for name in ("lstm", "lstm_backward", "gru", "gru_backward")
+)
+
+
+@per_batch
+def _spans(lengths: Array) -> Array:
+    """Each sequence's start and length, and then empty ones to fill the last block."""
+    return np.pad(
+        np.stack([lengths.cumsum() - lengths, lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0))
+    )
+
+
+def _walk(kernel: Kernel, x: Array, lengths: Array, factors: list[Factor], *arrays: Array | None) -> None:
+    _, directions, _, width = x.shape
+    grid = cover(len(lengths), SEQUENCES), directions
+    rows = *grid, SEQUENCES, MOST_GATES * whole_packs(width)
+    operands, scratch = cupy.zeros(rows, BF16), cupy.zeros((*rows, 2), np.float32)
+    matrices = [each.data for each in factors] * (2 // directions)
+    kernel(grid, _spans(lengths), width, operands, scratch, *matrices, *arrays)
+
+
+def _transposed(matrices: Sequence[Factor]) -> list[Factor]:
+    return [factor(packed.data.T) for packed in matrices]
+
+
+def _add_gradient(dmatrix: Array, inputs: Array, dgates: Array) -> None:
+    """No step needs this, so it is one large product for all of them."""
+    fastest_product(factor(inputs).T, factor(dgates.reshape(len(dgates), -1)), dmatrix)
+
+
+def lstm(x: Array, lengths: Array, matrices: Sequence[Factor]) -> tuple[Array, Array]:
+    hs, cs = (activations(*x.shape[:2], x.shape[3]) for _ in range(2))
+    _walk(_lstm, x, lengths, _transposed(matrices), x, hs, cs)
+    return hs, cs
+
+
+def lstm_backward(
+    dhs: Array,
+    gates: Array,
+    hs: Array,
+    cs: Array,
+    lengths: Array,
+    matrices: Sequence[Array],
+    dmatrices: Sequence[Array],
+) -> Array:
+    dx, inputs = activations(*gates.shape), activations(*hs.shape)
+    _walk(_lstm_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, cs, dx, inputs)
+    for d, du in enumerate(dmatrices):
+        _add_gradient(du, inputs[:, d], dx[:, d])
+    return dx
+
+
+def gru(x: Array, lengths: Array, matrices: Sequence[Factor], start: Array | None = None) -> Array:
+    hs = activations(*x.shape[:2], x.shape[3])
+    _walk(_gru, x, lengths, _transposed(matrices), start, x, hs)
+    return hs
+
+
+def gru_backward(
+    dhs: Array, gates: Array, hs: Array, lengths: Array, matrices: Sequence[Array], dmatrices: Sequence[Array]
+) -> Array:
+    dx, inputs = activations(*gates.shape), activations(*hs.shape[:2], 2, hs.shape[2])
+    _walk(_gru_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, dx, inputs)
+    for d in range(gates.shape[1]):
+        _add_gradient(dmatrices[2 * d], inputs[:, d, 0], dx[:, d, :2])
+        _add_gradient(dmatrices[2 * d + 1], inputs[:, d, 1], dx[:, d, 2])
+    return dx
