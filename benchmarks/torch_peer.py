@@ -10,13 +10,14 @@ from torch.nn import functional
 from torch.utils.mkldnn import MkldnnLinear
 
 from pyseg.models.model import Model
-from pyseg.models.transformer import Architecture, bigram_buckets
+from pyseg.models.transformer import Architecture
 from pyseg.nn.attention import rotary_tables
 from pyseg.train.batches import Batch
-from pyseg.train.objective import DISTANCES, PAIR_WEIGHT, side_targets
+from pyseg.train.objective import PAIR_WEIGHT
 from pyseg.train.recipes import Settings
 from pyseg_kernels import Array
 from pyseg_kernels.reference import optimizers
+from pyseg_kernels.reference.batches import DISTANCES, bigram_buckets, side_targets
 from pyseg_kernels.threads import thread_count
 
 torch.set_num_threads(thread_count())
@@ -26,8 +27,9 @@ warnings.filterwarnings("ignore", module="torch")
 class TorchTagger(nn.Module):
     """Takes ids [B, T], and gives the encoder's output and the logits."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, device: str = "cpu") -> None:
         super().__init__()
+        self.device = device
         assert isinstance(model.architecture, Architecture)
         self.a = a = model.architecture
         weights = {name: torch.tensor(value) for name, value in model.weights.items()}
@@ -35,7 +37,7 @@ class TorchTagger(nn.Module):
         for name, value in weights.items():
             path, _, kind = name.rpartition(".")
             if kind == "table":
-                part = nn.Embedding.from_pretrained(value, freeze=False, sparse=True)
+                part = nn.Embedding.from_pretrained(value, freeze=False, sparse=device == "cpu")
             elif (
                 kind == "taps"
             ):  # as a channels-last image, which needs no transposing and is faster than Conv1d
@@ -61,22 +63,25 @@ class TorchTagger(nn.Module):
             else:
                 continue
             self.parts[path.removeprefix("encoder.")] = part
-        self.registered = nn.ModuleList(self.parts.values())
+        self.registered = nn.ModuleList(self.parts.values()).to(device)
         cos, sin = (torch.tensor(table[:, 1::2]) for table in rotary_tables(a.max_length, a.width // a.heads))
-        self.turns = torch.complex(cos, sin)[:, None, None]
+        self.turns = torch.complex(cos, sin)[:, None, None].to(device)
+
+    def send(self, x: Array) -> Tensor:
+        return torch.from_numpy(x).to(self.device, non_blocking=True)
 
     def inputs(self, ids: Array) -> tuple[Tensor, Tensor | None]:
         if not self.a.bigram_buckets:
-            return torch.from_numpy(ids), None
+            return self.send(ids), None
         pairs = bigram_buckets(
             ids.ravel(), torch.full(ids.shape[:1], ids.shape[1]).numpy(), self.a.bigram_buckets
         )
-        return torch.from_numpy(ids), torch.from_numpy(pairs).view(*ids.shape, 2)
+        return self.send(ids), self.send(pairs).view(*ids.shape, 2)
 
     def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
         x = self.parts["embeddings.characters"](ids)
         if not self.a.rotary:
-            x = x + self.parts["embeddings.positions"](torch.arange(ids.shape[1]))
+            x = x + self.parts["embeddings.positions"](torch.arange(ids.shape[1], device=ids.device))
         if pairs is not None:
             x = x + self.parts["embeddings.bigrams.projection"](
                 self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
@@ -135,18 +140,31 @@ def has_bf16() -> bool:
 
 
 class TorchTrainer:
-    """pyseg's `Trainer`, for batches of equal lengths."""
+    """pyseg's `Trainer`, for batches of equal lengths.
 
-    def __init__(self, model: Model, settings: Settings, bf16: bool = False, compiled: bool = False) -> None:
-        self.tagger, self.settings, self.bf16 = TorchTagger(model), settings, bf16
+    On a GPU the tables' gradients are dense, since coalescing sparse ones would make the host wait.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        bf16: bool = False,
+        compiled: bool = False,
+        device: str = "cpu",
+    ) -> None:
+        self.tagger, self.settings, self.bf16 = TorchTagger(model, device), settings, bf16
         self.columns = model.columns
         self.body = torch.compile(self.tagger) if compiled else self.tagger
         self.side_heads = [
-            nn.Linear(self.tagger.a.width, DISTANCES) for _ in range(2 * (settings.side_weight > 0))
+            nn.Linear(self.tagger.a.width, DISTANCES).to(device)
+            for _ in range(2 * (settings.side_weight > 0))
         ]
         parts = self.tagger.parts
         self.tables = {
-            p.weight: torch.zeros(len(p.weight)) for p in parts.values() if isinstance(p, nn.Embedding)
+            p.weight: torch.zeros(len(p.weight), device=device)
+            for p in parts.values()
+            if isinstance(p, nn.Embedding)
         }
         matrices = {name: part.weight for name, part in parts.items() if isinstance(part, nn.Linear)}
         muon = [matrices.pop(name) for name in list(matrices) if settings.muon and name.startswith("blocks.")]
@@ -167,13 +185,16 @@ class TorchTrainer:
             )
 
     def step(self, batch: Batch) -> float:
+        return float(self.queue_step(batch))
+
+    def queue_step(self, batch: Batch) -> Tensor:
         def loss_of(logits: Tensor, targets: Array) -> Tensor:
             summed = functional.cross_entropy(
-                logits.flatten(0, 1), torch.from_numpy(targets), ignore_index=-1, reduction="sum"
+                logits.flatten(0, 1), self.tagger.send(targets), ignore_index=-1, reduction="sum"
             )
             return summed / int((batch.labels[:, 0] >= 0).sum())
 
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
+        with torch.autocast(self.tagger.device.partition(":")[0], torch.bfloat16, enabled=self.bf16):
             h, logits = self.body(
                 self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
             )
@@ -186,13 +207,17 @@ class TorchTrainer:
             optimizer.step()
             optimizer.zero_grad()
         for table, square in self.tables.items():
-            grad, table.grad = table.grad.coalesce(), None
-            rows, values = grad.indices()[0], grad.values()
-            square.index_add_(0, rows, values.square().mean(1))
-            table.data.index_add_(
-                0,
-                rows,
-                values / (square[rows, None].sqrt() + optimizers.EPS),
-                alpha=-self.settings.table_rate,
-            )
-        return float(loss.detach())
+            self._adagrad(table.data, table.grad, square)
+            table.grad = None
+        return loss.detach()
+
+    def _adagrad(self, table: Tensor, grad: Tensor, square: Tensor) -> None:
+        rate = self.settings.table_rate
+        if not grad.is_sparse:
+            square += grad.square().mean(1)
+            table.addcdiv_(grad, square[:, None].sqrt() + optimizers.EPS, value=-rate)
+            return
+        grad = grad.coalesce()
+        rows, values = grad.indices()[0], grad.values()
+        square.index_add_(0, rows, values.square().mean(1))
+        table.index_add_(0, rows, values / (square[rows, None].sqrt() + optimizers.EPS), alpha=-rate)

@@ -19,8 +19,8 @@ def load(
 ) -> Segmenter:
     """Load the shipped model, a folder that `pyseg train` wrote, or a Hugging Face token classifier's folder.
 
-    backend: "numpy", "numba", or "auto", which starts Numba once there is enough text to repay it.
-    precision: "fp32", "int8", or "auto", which is int8.
+    backend: "numpy", "numba", "cupy", or "auto", which starts Numba once there is enough text to repay it.
+    precision: "fp32", "int8", or "auto", which is int8 on the CPU. "cupy" always computes in bfloat16.
     """
     return Segmenter(open_model(name_or_dir), backend, precision)
 

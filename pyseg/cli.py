@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import commands, set_threads
+from .backends import BACKENDS
 from .documents.plain import LINES
 from .errors import PysegError, explain
-from .labeller import BACKENDS
 from .nn.frozen import PRECISIONS
 from .segmenter import EXISTING
 from .text.pairs import STYLES
@@ -86,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--corpus", nargs="+", action="extend", type=Path, default=[], metavar="PATH",
                        help="punctuated .txt and .txt.xz files, or folders of them")  # fmt: skip
     train.add_argument("--out", type=Path, metavar="DIR", help="the folder for the model and its checkpoint")
-    train.add_argument("--recipe", metavar="NAME", help="default, toy, bert-pretrain, bert, bert-crf, "
+    train.add_argument("--recipe", metavar="NAME", help="default, large, toy, bert-pretrain, bert, bert-crf, "
                        "bert-bilstm-crf, bilstm-crf, bigru, gru-lm or crf")  # fmt: skip
     train.add_argument("--init", metavar="M", help="fine-tune this model, or this Hugging Face BERT folder")
     length = train.add_mutually_exclusive_group()

@@ -1,22 +1,21 @@
 """A model at work on a back end: characters -> windows -> ids -> network -> probabilities."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import pyseg_kernels
-from pyseg_kernels import Array
-from pyseg_kernels.threads import thread_count
+from pyseg_kernels import Array, Backend
 
+from .backends import settle_precision, using
 from .decode import sliding_window
 from .decode.windows import Windows, overlapping_windows, split_evenly
 from .errors import PysegError
 from .models.model import Model
 from .models.readers import Labels, Reader, reader_for
-from .nn.frozen import PRECISIONS
 
-BACKENDS = ("auto", *pyseg_kernels.BACKENDS)
 BATCH_ROWS = 512  # what one thread takes through the model at a time
 # Multiply-adds that NumPy gets through while Numba would still be loading its kernels.
 WORTH_NUMBA = 1e10
@@ -27,12 +26,7 @@ class Labeller:
     """It knows nothing of layout, or of the marks that a text has already."""
 
     def __init__(self, model: Model, backend: str = "auto", precision: str = "auto") -> None:
-        if backend not in BACKENDS:
-            raise PysegError(f"unknown back end {backend!r}; choose one of {', '.join(BACKENDS)}")
-        if precision not in ("auto", *PRECISIONS):
-            raise PysegError(f"unknown precision {precision!r}; choose one of auto, {', '.join(PRECISIONS)}")
-        self.model, self.backend = model, backend
-        self.precision = "int8" if precision == "auto" else precision
+        self.model, self.backend, self.precision = model, backend, settle_precision(backend, precision)
         self._partner = Labeller(model.partner, backend, precision) if model.partner else None
         self._readers: dict[str, Reader] = {}
         self._work = 0.0
@@ -44,9 +38,11 @@ class Labeller:
 
     def label(self, codes: Array, lengths: Array) -> Labels:
         """For the characters codes [N] of paragraphs with these lengths."""
-        reader = self._prepare(len(codes))
-        if self.model.decoding.sliding and len(codes):
-            return self._slide(reader, codes, lengths)
+        with self._reader(len(codes)) as reader:
+            read = self._slide if self.model.decoding.sliding and len(codes) else self._overlap
+            return read(reader, codes, lengths)
+
+    def _overlap(self, reader: Reader, codes: Array, lengths: Array) -> Labels:
         windows, bounds = overlapping_windows(lengths, self.model.window, self.model.window // 8)
         hints = self._partner.label(codes, lengths).breaks if self._partner else None
         rows = self._read(reader, codes, windows, bounds[:-1], bounds[1:], hints)
@@ -88,7 +84,7 @@ class Labeller:
             wanted = np.flatnonzero(inside)[own]
             rows[edges[batch.start] : edges[batch.stop]] = reader.read(ids, part, wanted, framed_hints)
 
-        reader.ops.parallel_map(run, self._batches(windows.lengths))
+        reader.ops.parallel_map(run, self._batches(reader.ops, windows.lengths))
         return rows
 
     def logits(self, ids: ArrayLike) -> Array:
@@ -98,26 +94,29 @@ class Labeller:
         logits = np.empty((count, length, self.model.columns[-1].stop), np.float32)
         if not ids.size:
             return logits
-        reader, lengths = self._prepare(ids.size), np.full(count, length)
+        lengths = np.full(count, length)
+        with self._reader(ids.size) as reader:
 
-        def run(batch: slice) -> None:
-            logits[batch] = reader.network(ids[batch].ravel(), lengths[batch])[0].reshape(
-                -1, *logits.shape[1:]
-            )
+            def run(batch: slice) -> None:
+                rows = reader.ops.to_host(reader.network(ids[batch].ravel(), lengths[batch])[0])
+                logits[batch] = rows.reshape(-1, *logits.shape[1:])
 
-        reader.ops.parallel_map(run, self._batches(lengths))
+            reader.ops.parallel_map(run, self._batches(reader.ops, lengths))
         return logits
 
-    def _batches(self, lengths: Array) -> list[slice]:
-        return split_evenly(lengths, BATCH_ROWS * self.model.architecture.batch_gain, thread_count())
+    def _batches(self, ops: Backend, lengths: Array) -> list[slice]:
+        rows = ops.rows_at_a_time(BATCH_ROWS * self.model.architecture.batch_gain)
+        return split_evenly(lengths, rows, ops.workers())
 
-    def _prepare(self, rows: int) -> Reader:
+    @contextmanager
+    def _reader(self, rows: int) -> Iterator[Reader]:
         """`auto` stays on NumPy until the work so far has been worth starting Numba for."""
         self._work += rows * self._row_cost
         name = self.backend if self.backend != "auto" else "numba" if self._work > WORTH_NUMBA else "numpy"
-        if name not in self._readers:
-            self._readers[name] = reader_for(self.model, pyseg_kernels.backend(name), self.precision)
-        return self._readers[name]
+        with using(name) as ops:
+            if name not in self._readers:
+                self._readers[name] = reader_for(self.model, ops, self.precision)
+            yield self._readers[name]
 
     def _checked(self, ids: Array) -> Array:
         """The kernels check no bounds, so this must."""

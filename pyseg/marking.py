@@ -89,6 +89,7 @@ def _pair_edits(
     """
     (quote_in_gap, has_quotes), (_, has_titles) = gaps.signs_of(QUOTES), gaps.signs_of(TITLES)
     nowhere = np.zeros(len(marks), bool)
+    backend = "auto" if backend == "cupy" else backend  # the decoders run on the CPU
 
     def decode(pairs: Pairs, p: Array, barred: Array, outside: Array, level: Array) -> Array:
         if barred.any():

@@ -64,7 +64,7 @@ def label(model, text, backend="numba"):
 
 
 def test_every_recipe_is_tried():
-    assert {*SYSTEMS, "default", "toy"} == set(RECIPES)
+    assert {*SYSTEMS, "default", "large", "toy"} == set(RECIPES)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

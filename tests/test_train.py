@@ -21,8 +21,8 @@ from pyseg.models import open_model
 from pyseg.train.checkpoint import load_checkpoint
 from pyseg.train.command import SAMPLE
 from pyseg.train.corpus import open_corpus
-from pyseg.train.objective import side_targets
 from pyseg.train.trainer import Trainer
+from pyseg_kernels.reference import side_targets
 
 TEXT = SAMPLE.read_text(encoding="utf-8")
 

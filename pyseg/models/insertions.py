@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference import log_softmax
 
 from ..decode import Beams, beam_search
 from .language import LanguageModel
@@ -50,7 +51,7 @@ class Insertions:
             h[marked] = network.encoder.step(marks, chosen[marked] - 1, ops.embed(h, marked))
         character = network.log_p(h.reshape(count, beam, -1), self.ids[rows])
         self.h = network.encoder.step(self.ids[rows], np.arange(count).repeat(beam), h)
-        gap = ops.log_softmax(network.head(self.h)[0]).reshape(count, beam, -1)
+        gap = log_softmax(ops.to_host(network.head(self.h)[0])).reshape(count, beam, -1)
         scores = character[:, :, None] + gap + self.hints[rows][:, None, np.sign(np.arange(gap.shape[2]))]
         # Every paragraph in training ends in a mark. Whether this one is a title is settled later.
         scores[

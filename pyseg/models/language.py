@@ -86,7 +86,7 @@ class LanguageModel(Network):
 
         def pick(layer: Linear, states: Array, columns: Array) -> Array:
             logits = layer(states.reshape(-1, width))[0]
-            return ops.log_probability(logits, columns.repeat(beam)).reshape(-1, beam)
+            return ops.to_host(ops.log_probability(logits, columns.repeat(beam))).reshape(-1, beam)
 
         total = pick(self.classes, h, ids // self.class_size)
         for layer, which, members in self.by_class(ids):

@@ -73,7 +73,7 @@ class Model:
     def frozen(self, ops: Backend, precision: str) -> Network:
         """The network, ready for inference."""
         tagger = self.tagger(ops)
-        tagger.use_weights(self.weights)
+        tagger.use_weights({name: ops.to_device(value) for name, value in self.weights.items()})
         freeze(tagger, precision)
         return tagger
 

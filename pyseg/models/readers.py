@@ -40,7 +40,7 @@ class Reader(ABC):
 
     def read(self, ids: Array, windows: Windows, rows: Array, hints: Array | None) -> Array:
         """For these rows of the framed ids [N]. `hints` [N] are a partner's probabilities of a break."""
-        return self.network(ids, windows.lengths + 2)[0][rows]
+        return self.ops.to_host(self.network(ids, windows.lengths + 2)[0])[rows]
 
     @abstractmethod
     def decide(self, rows: Array, passages: Windows) -> Labels:

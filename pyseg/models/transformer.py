@@ -53,18 +53,6 @@ class Architecture:
         return Tagger(ops, self, vocabulary_size, outputs)
 
 
-def bigram_buckets(ids: Array, lengths: Array, buckets: int) -> Array:
-    """[N, 2]: the hash bucket of each character with the one before it, and with the one after.
-
-    Bucket 0 stands for having no neighbour. Stored models depend on this hash.
-    """
-    hashed = (ids[:-1] * 0x9E3779B1 + ids[1:] * 0x85EBCA77) % 0xFFFFFFFB % (buckets - 1) + 1
-    hashed[lengths.cumsum()[:-1] - 1] = 0
-    pairs = np.zeros((len(ids), 2), np.int64)
-    pairs[1:, 0] = pairs[:-1, 1] = hashed
-    return pairs
-
-
 class Bigrams(Layer):
     """A narrow embedding of the two bigrams that each character is in, projected to the model's width.
 
@@ -72,12 +60,14 @@ class Bigrams(Layer):
     """
 
     def __init__(self, ops: Backend, buckets: int, bigram_width: int, width: int) -> None:
-        self.buckets = buckets
+        self.ops, self.buckets = ops, buckets
         self.embedding = Embedding(ops, buckets, bigram_width, std=0.0)
         self.projection = Linear(ops, 2 * bigram_width, width)
 
     def __call__(self, ids: Array, lengths: Array) -> tuple[Array, Backward]:
-        pairs, embedding_backward = self.embedding(bigram_buckets(ids, lengths, self.buckets).ravel())
+        pairs, embedding_backward = self.embedding(
+            self.ops.bigram_buckets(ids, lengths, self.buckets).ravel()
+        )
         y, projection_backward = self.projection(pairs.reshape(len(ids), -1))
         return y, lambda dy: embedding_backward(projection_backward(dy))
 

@@ -26,7 +26,8 @@ class SelfAttention(Layer):
         self.qkv = Linear(ops, width, 3 * width)
         self.out = Linear(ops, width, width, gain=0.5)
         self.attend = ops.attention  # int8 inference swaps this
-        self.rotary = rotary_tables(rotary_length, width // heads) if rotary_length else None
+        tables = rotary_tables(rotary_length, width // heads) if rotary_length else ()
+        self.rotary = tuple(map(ops.to_device, tables))
 
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
         qkv, qkv_backward = self.qkv(x)

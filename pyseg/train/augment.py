@@ -100,11 +100,16 @@ def _lone_lines(passages: Passages, rng: np.random.Generator) -> Iterator[tuple[
         yield passages.codes[sentence], labels
 
 
+def broken_off(edges: Array, rng: np.random.Generator) -> Array:
+    """Whether each edge is a real one, or is passed off as one."""
+    return edges | (rng.random(len(edges)) < BROKEN_OFF)
+
+
 def augment(passages: Passages, rng: np.random.Generator) -> Passages:
     """The passages, some damaged or broken off, and then some lines that stand alone."""
     codes, labels, lengths, opens, closes = passages
     codes = np.where(rng.random(len(codes)) < DAMAGED, rng.choice(DAMAGE, len(codes)), codes)
-    opens, closes = (edge | (rng.random(len(edge)) < BROKEN_OFF) for edge in (opens, closes))
+    opens, closes = broken_off(opens, rng), broken_off(closes, rng)
     parts = [Passages(codes, labels, lengths, opens, closes)]
     whole = np.ones(1, bool)
     for codes, labels in _lone_lines(passages, rng):

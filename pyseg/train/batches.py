@@ -21,10 +21,14 @@ class Batch(NamedTuple):
     lengths: Array  # [B]
     labels: Array  # [N, 3]: marks or their tags, quotations and titles, with -1 on the frames
 
+    @property
+    def characters(self) -> int:
+        return int(np.count_nonzero(self.labels[:, 0] >= 0))
+
     def select(self, sequences: slice) -> "Batch":
         first = int(self.lengths[: sequences.start].sum())
         rows = slice(first, first + int(self.lengths[sequences].sum()))
-        return Batch(self.ids[rows], self.lengths[sequences], self.labels[rows])
+        return type(self)(self.ids[rows], self.lengths[sequences], self.labels[rows])
 
 
 class Batches:
@@ -38,7 +42,8 @@ class Batches:
         self.steps_per_epoch = max(1, round(self.lengths.sum() / max(settings.characters, 2 * model.window)))
         self._epoch: tuple[int, Windows, Array] | None = None
 
-    def __getitem__(self, step: int) -> Batch:
+    def _windows(self, step: int) -> tuple[Windows, np.random.Generator]:
+        """A step's windows, and the randomness to augment them with."""
         epoch, place = divmod(step, self.steps_per_epoch)
         if self._epoch is None or self._epoch[0] != epoch:
             rng = np.random.default_rng([self.seed, epoch])
@@ -51,9 +56,16 @@ class Batches:
             self._epoch = epoch, windows, edges
         _, windows, edges = self._epoch
         windows = windows.select(slice(edges[place], edges[place + 1]))
-        passages = Passages(*self.corpus.read(windows.indices()), *windows[1:])
+        return windows, np.random.default_rng([self.seed, epoch, place])
+
+    def _passages(self, windows: Windows) -> Passages:
+        return Passages(*self.corpus.read(windows.indices()), *windows[1:])
+
+    def __getitem__(self, step: int) -> Batch:
+        windows, rng = self._windows(step)
+        passages = self._passages(windows)
         if self.augment:
-            passages = augment(passages, np.random.default_rng([self.seed, epoch, place]))
+            passages = augment(passages, rng)
         codes, character_labels, lengths, opens, closes = passages
         ids, inside = self.model.vocabulary.frame(codes, lengths, opens, closes)
         labels = np.full((len(ids), 3), -1)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pyseg_kernels import Array
 
+from ..backends import settle_precision, using
 from ..errors import PysegError
 from ..models.model import Model
 from ..models.storage import DESCRIPTION, WEIGHTS
@@ -65,6 +66,8 @@ def _resume(args: Namespace, out: Path) -> tuple[Run, Model, Corpus, dict[str, A
 def train(args: Namespace) -> None:
     if args.out is None and (args.corpus or args.resume):
         raise PysegError("the model needs a folder; add --out DIR")
+    backend = "numba" if args.backend == "auto" else args.backend
+    settle_precision(backend, args.precision)
     out = args.out or Path(tempfile.mkdtemp(prefix="pyseg-demo-"))
     run, model, corpus, state = _resume(args, out) if args.resume else (*_start(args, out), None)
     if not run.corpus:
@@ -77,6 +80,6 @@ def train(args: Namespace) -> None:
         run.settings = replace(run.settings, rate=args.rate)
     if args.precision != "auto":
         run.settings = replace(run.settings, int8=args.precision == "int8")
-    backend = "numba" if args.backend == "auto" else args.backend
-    Loop(run, model, corpus, out, backend, state).train(args.checkpoint_seconds)
+    with using(backend):
+        Loop(run, model, corpus, out, backend, state).train(args.checkpoint_seconds)
     _say(f"The model is in {out}. Try it: pyseg punctuate --model {out} FILE")

@@ -42,7 +42,7 @@ class Corpus:
     def starts(self) -> Array:
         return self.lengths.cumsum() - self.lengths
 
-    def read(self, places: Array) -> tuple[Array, Array]:
+    def read(self, places: Array | slice) -> tuple[Array, Array]:
         """The code points [N] and labels [N, 3] at these places."""
         tokens = self.tokens[places]
         return tokens["code"], tokens["labels"]

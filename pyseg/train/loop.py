@@ -6,10 +6,12 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import SupportsFloat
 
 import numpy as np
 from tqdm import tqdm
@@ -22,12 +24,13 @@ from ..evaluate import confusion, scores
 from ..models.model import Model
 from ..models.storage import save_model
 from ..segmenter import Segmenter
-from .batches import Batches
 from .checkpoint import CHECKPOINT, Run, save_checkpoint
 from .corpus import Corpus
+from .resident import batches_for
 from .trainer import Trainer
 
 LOG = "log.jsonl"
+LAG = 2  # steps that stay queued on a GPU while the host reads an earlier one's loss
 
 
 @contextmanager
@@ -62,13 +65,12 @@ class Loop:
         backend: str,
         state: dict[str, Array] | None,
     ) -> None:
-        self.run, self.folder, self.backend = run, folder, backend
-        self.trainer = Trainer(pyseg_kernels.backend(backend), model, run.settings, run.seed)
-        self.model = replace(
-            model, weights=self.trainer.objective.tagger.weights()
-        )  # shared, so always current
+        self.run, self.model, self.folder, self.backend = run, model, folder, backend
+        self.ops = pyseg_kernels.backend(backend)
+        self.trainer = Trainer(self.ops, model, run.settings, run.seed)
         paragraphs, self.held_out = corpus.hold_out()
-        self.batches = Batches(corpus, paragraphs, model, run.settings, run.seed)
+        self.batches = batches_for(self.ops, corpus, paragraphs, model, run.settings, run.seed)
+        self.unread: deque[SupportsFloat] = deque()  # losses
         self.figures: dict[str, float] = {}
         if state is not None:
             self._restore(state)
@@ -79,7 +81,7 @@ class Loop:
                 raise PysegError(
                     f"{self.folder / CHECKPOINT} lacks {name} {value.shape}; start the run again"
                 )
-            value[:] = saved[name]
+            value[:] = self.ops.to_device(saved[name])
 
     def train(self, checkpoint_seconds: float) -> None:
         run = self.run
@@ -106,13 +108,17 @@ class Loop:
     def _step(self) -> None:
         run, started = self.run, time.perf_counter()
         batch = self.batches[run.step]
-        loss = self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress))
-        if not math.isfinite(loss):
-            raise self._diverged("the loss is")
+        self.unread.append(self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress)))
+        self._read_losses(leave=LAG if self.ops.asynchronous() else 0)
         run.step += 1
-        run.characters += int(np.count_nonzero(batch.labels[:, 0] >= 0))
+        run.characters += batch.characters
         run.seconds += time.perf_counter() - started
-        self.figures["loss"] = 0.95 * self.figures.get("loss", loss) + 0.05 * loss
+
+    def _read_losses(self, leave: int) -> None:
+        while len(self.unread) > leave:
+            if not math.isfinite(loss := float(self.unread.popleft())):
+                raise self._diverged("the loss is")
+            self.figures["loss"] = 0.95 * self.figures.get("loss", loss) + 0.05 * loss
 
     def _diverged(self, what: str) -> PysegError:
         return PysegError(
@@ -121,13 +127,16 @@ class Loop:
         )
 
     def _save(self) -> None:
-        run, state = self.run, self.trainer.state()
+        self._read_losses(leave=0)
+        run, state = self.run, {name: self.ops.to_host(x) for name, x in self.trainer.state().items()}
         if not all(np.isfinite(value).all() for value in state.values()):
             raise self._diverged("the weights are")
-        save_checkpoint(self.folder, run, self.model, state)
-        save_model(self.model, self.folder)
+        weights = {name: state[f"tagger.{name}"] for name in self.trainer.objective.tagger.weights()}
+        model = replace(self.model, weights=weights)
+        save_checkpoint(self.folder, run, model, state)
+        save_model(model, self.folder)
         if self.held_out and run.step:
-            score = scores(confusion(Segmenter(self.model, self.backend), [self.held_out]))
+            score = scores(confusion(Segmenter(model, self.backend), [self.held_out]))
             self.figures |= {"break_f1": score["break"]["f1"], "mark_f1": score["mark"]["f1"]}
         if "loss" in self.figures:
             line = {"step": run.step, "characters": run.characters, "seconds": run.seconds} | self.figures
@@ -136,9 +145,8 @@ class Loop:
 
     def _summary(self) -> str:
         run, figures = self.run, self.figures
-        summary = (
-            f"step {run.step}, loss {figures['loss']:.3f}, {run.characters / run.seconds:,.0f} characters/s"
-        )
+        loss = f", loss {figures['loss']:.3f}" if "loss" in figures else ""
+        summary = f"step {run.step}{loss}, {run.characters / run.seconds:,.0f} characters/s"
         if "break_f1" in figures:
             summary += f", held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
         return summary

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.reference.batches import DISTANCES
 
 from ..models.language import LanguageModel
 from ..models.model import Model
@@ -14,22 +15,7 @@ from ..nn import Backward, Layer, Linear
 from ..text.characters import MARKS
 from .batches import Batch
 
-DISTANCES = 8  # 0 to 6, and "7 or more"
 PAIR_WEIGHT = 0.5  # of the loss on each kind of pair, beside that on the marks
-
-
-def _distances_to_break(labels: Array) -> Array:
-    """How far ahead the next break is, from each gap; -1 where the window ends before that is known."""
-    place = np.arange(len(labels))
-    stop = np.minimum.accumulate(np.where(labels != 0, place, len(labels) - 1)[::-1])[::-1]
-    distance = np.minimum(stop - place, DISTANCES - 1)
-    return np.where((labels[stop] > 0) | (distance == DISTANCES - 1), distance, -1)
-
-
-def side_targets(labels: Array) -> tuple[Array, Array]:
-    """For each character, how many follow it in its clause, and how many precede it."""
-    behind = np.roll(_distances_to_break(labels[::-1])[::-1], 1)
-    return _distances_to_break(labels), np.where(labels >= 0, behind, -1)
 
 
 class Task(Layer, ABC):
@@ -77,7 +63,7 @@ class Objective(Task):
             losses.append(loss)
         dh = head_backward(dlogits)
         if self.side_heads:
-            for head, targets in zip(self.side_heads, side_targets(batch.labels[:, 0]), strict=True):
+            for head, targets in zip(self.side_heads, self.ops.side_targets(batch.labels[:, 0]), strict=True):
                 dh += self._classify(head, h, targets, weight * self.side_weight)[1]
         encoder_backward(dh)
         return losses[0]

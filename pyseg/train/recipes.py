@@ -85,6 +85,12 @@ RECIPES = {
         Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True, augment=True),
         pairs=True,
     ),
+    # The default for a GPU, which sees the corpus many times over. Compacted, it fits a wheel of 40 MB.
+    "large": Recipe(
+        replace(DEFAULT, width=384, hidden=1152, bigram_buckets=480_000, dropout=0.1),
+        Settings(32768, rate=0.003, table_rate=0.6, muon=True, augment=True, weight_decay=0.05, warmup=200),
+        pairs=True,
+    ),
     "bert-pretrain": replace(
         _BERT, architecture=replace(BERT, segments=True), settings=replace(_BERT_SETTINGS, pretrain=True)
     ),

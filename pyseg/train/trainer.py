@@ -1,11 +1,11 @@
 """One training step: gradients on every thread, then the optimisers."""
 
 import math
+from typing import SupportsFloat
 
 import numpy as np
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.threads import thread_count
 
 from ..decode.windows import split_evenly
 from ..models.language import LanguageArchitecture
@@ -38,48 +38,55 @@ class Trainer:
     def __init__(self, ops: Backend, model: Model, settings: Settings, seed: int) -> None:
         """Start from the model's weights, and at random where it has none."""
         self.ops, self.settings, self.seed = ops, settings, seed
-        self.shard_rows = SHARD_ROWS * model.architecture.batch_gain
-        self.replicas = [task_for(ops, model, settings) for _ in range(thread_count())]
+        self.shard_rows = ops.rows_at_a_time(SHARD_ROWS * model.architecture.batch_gain)
+        self.replicas = [task_for(ops, model, settings) for _ in range(ops.workers())]
         self.objective = self.replicas[0]
         self.objective.initialize(np.random.default_rng(seed))
         for name, value in self.objective.tagger.weights().items():
             value[:] = model.weights.get(name, value)
+        weights = {name: ops.to_device(value) for name, value in self.objective.weights().items()}
         for replica in self.replicas:
-            replica.use_weights(self.objective.weights())
+            replica.use_weights(weights)
+            for parameter in replica.parameters().values():
+                if not isinstance(parameter, Table):
+                    parameter.grad = ops.to_device(parameter.grad)
             replica.tagger.encoder.use_int8(settings.int8)
         trees = [replica.parameters() for replica in self.replicas]
         self.copies = {name: [tree[name] for tree in trees] for name in trees[0]}
         self.moments = {name: self._new_moments(name, parameter) for name, parameter in trees[0].items()}
 
     def _new_moments(self, name: str, parameter: Parameter) -> dict[str, Array]:
-        shape = parameter.value.shape
+        shape, moments = parameter.value.shape, ["mean", "square"]
         if isinstance(parameter, Table):
-            return {"square": np.zeros(shape[0], np.float32)}
-        uses_muon = self.settings.muon and ".blocks." in name and name.endswith(".weight")
-        return {
-            moment: np.zeros(shape, np.float32) for moment in (("mean",) if uses_muon else ("mean", "square"))
-        }
+            shape, moments = shape[:1], ["square"]
+        elif self.settings.muon and ".blocks." in name and name.endswith(".weight"):
+            moments = ["mean"]
+        return {moment: self.ops.to_device(np.zeros(shape, np.float32)) for moment in moments}
 
     def state(self) -> dict[str, Array]:
         """Every array that a step changes, by name. Writing into them restores a checkpoint."""
         moments = {f"{name}:{key}": value for name, own in self.moments.items() for key, value in own.items()}
         return self.objective.weights() | moments
 
-    def step(self, batch: Batch, step: int, schedule: float) -> float:
-        """Learn at `schedule` times the peak rates, and return the loss. One not finite changes nothing."""
+    def step(self, batch: Batch, step: int, schedule: float) -> SupportsFloat:
+        """Learn at `schedule` times the peak rates, and return the loss.
+
+        One that is not finite changes nothing, except on a GPU, where the host would have to wait to see it.
+        """
         threads = len(self.replicas)
         shares = split_evenly(batch.lengths, len(batch.ids), threads)
-        weight = 1 / np.count_nonzero(batch.labels[:, 0] >= 0)
+        weight = 1 / batch.characters
 
         def find_gradients(thread: int) -> float:
             share, rng = batch.select(shares[thread]), np.random.default_rng([self.seed, step, thread])
             shards = split_evenly(share.lengths, self.shard_rows)
-            return sum(self.replicas[thread](share.select(shard), float(weight), rng) for shard in shards)
+            return sum(self.replicas[thread](share.select(shard), weight, rng) for shard in shards)
 
-        loss: float = sum(self.ops.parallel_map(find_gradients, range(len(shares))))
-        if math.isfinite(loss):
-            self.ops.parallel_map(lambda name: self._update(name, step, schedule), list(self.copies))
-        return loss
+        loss = sum(self.ops.parallel_map(find_gradients, range(len(shares))))
+        if self.ops.asynchronous() or math.isfinite(loss):
+            with self.ops.together():
+                self.ops.parallel_map(lambda name: self._update(name, step, schedule), list(self.copies))
+        return self.ops.send_to_host(loss)
 
     def _update(self, name: str, step: int, schedule: float) -> None:
         copies, moments, settings = self.copies[name], self.moments[name], self.settings
