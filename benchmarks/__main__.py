@@ -3,18 +3,21 @@ import json
 import sys
 from dataclasses import asdict
 from importlib import import_module
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 import pyseg
+from pyseg.backends import settle_precision
 from pyseg_kernels.threads import thread_count
 
 from .timing import HEADER, Bench
 
 SUITES = ("kernels", "inference", "training", "recurrent", "decoders", "end-to-end", "scale")
+GPU_SUITES = ("kernels", "training", "inference")
 
 
-def main() -> None:
+def _options(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time pyseg beside its peers.")
     parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")
     parser.add_argument("--quick", action="store_true", help="fewer cases and rounds, and no torch.compile")
@@ -23,20 +26,50 @@ def main() -> None:
         "--threads", type=int, default=thread_count(), metavar="N", help="for every contender"
     )
     parser.add_argument("--only", default="", metavar="TEXT", help="run the cases whose names contain this")
-    args = parser.parse_args()
+    parser.add_argument("--backend", choices=("numba", "cupy"), default="numba", help="cupy is checked first")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write the table here too, row by row")
+    args = parser.parse_args(argv)
     if args.threads < 1:
         parser.error("--threads must be at least 1")
+    if args.backend == "cupy" and args.suite not in (None, *GPU_SUITES):
+        parser.error(f"--backend cupy has the suites {', '.join(GPU_SUITES)}")
+    return args
+
+
+def _start_gpu() -> str:
+    """What the figures will be of."""
+    try:
+        settle_precision("cupy", "auto")
+    except pyseg.PysegError as error:
+        sys.exit(f"pyseg: {error}")
+    from .gpu import report
+
+    report.check_everything()
+    return report.hardware()
+
+
+def main(argv: list[str] | None = None) -> None:
+    args = _options(argv)
     pyseg.set_threads(args.threads)
     threadpool_limits(args.threads, "blas")
-    bench, rows = Bench(args.quick, args.only), []
-    table = sys.stderr if args.json else sys.stdout
-    print(HEADER, file=table)
-    for suite in [args.suite] if args.suite else SUITES:
-        for row in import_module(f"benchmarks.{suite.replace('-', '_')}").run(bench):
-            print(row, file=table, flush=True)
+    bench, rows, lines = Bench(args.quick, args.only), [], []
+
+    def show(line: str) -> None:
+        print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
+        lines.append(line)
+        if args.out:
+            args.out.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+    on_gpu = args.backend == "cupy"
+    show(f"{_start_gpu()}\n\n{HEADER}" if on_gpu else HEADER)
+    package, suites = ("benchmarks.gpu", GPU_SUITES) if on_gpu else ("benchmarks", SUITES)
+    for suite in [args.suite] if args.suite else suites:
+        for row in import_module(f"{package}.{suite.replace('-', '_')}").run(bench):
+            show(str(row))
             rows.append(asdict(row))
     if args.json:
         print(json.dumps(rows, indent=1))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -23,7 +23,7 @@ BOOK = 100_000  # characters
 
 def _punctuate(model: Path, source: Path, out: Path) -> tuple[float, int]:
     """The seconds that the command takes, and its peak memory in bytes."""
-    options = ["--model", model, "--backend", "numba", "--threads", str(thread_count()), "-o", out]
+    options = ["--model", str(model), "--backend", "numba", "--threads", str(thread_count()), "-o", str(out)]
     started = time.perf_counter()
     _, status, usage = os.wait4(
         subprocess.Popen([sys.executable, "-m", "pyseg", "punctuate", source, *options]).pid, 0
@@ -41,7 +41,7 @@ def run(bench: Bench) -> Iterator[Row]:
         for shape in ("library", "line"):
             if not bench.wants(case := f"{10 * books * BOOK:,} characters as a {shape}"):
                 continue
-            measured = []
+            measured: list[tuple[float, int]] = []
             for count in (1, books, 10 * books):  # the first fills Numba's cache
                 (source := sources / f"{shape}-{count}-{len(measured)}").mkdir(parents=True)
                 for number in range(count):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -21,16 +22,16 @@ from .models import ARCHITECTURES, VOCABULARY, forward_operations, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
 LENGTH = 128
-Step = Callable[[Batch], float]
+Step = Callable[[Batch], SupportsFloat]
 
 
-def _our_step(ops: Backend, model: Model, settings: Settings) -> Step:
+def our_step(ops: Backend, model: Model, settings: Settings) -> Step:
     trainer, steps = Trainer(ops, model, settings, seed=0), count()
     return lambda batch: trainer.step(batch, next(steps), 1.0)
 
 
 def _peers(model: Model, settings: Settings, quick: bool) -> dict[str, Step]:
-    peers = {} if quick else {"numpy": _our_step(reference, model, replace(settings, int8=False))}
+    peers = {} if quick else {"numpy": our_step(reference, model, replace(settings, int8=False))}
     if installed("torch"):
         from .torch_peer import TorchTrainer, has_bf16
 
@@ -42,7 +43,7 @@ def _peers(model: Model, settings: Settings, quick: bool) -> dict[str, Step]:
     return peers
 
 
-def _batch(rows: int) -> Batch:
+def random_batch(rows: int) -> Batch:
     """Characters as unevenly common as real ones, and a mark after one in five."""
     rng = np.random.default_rng(0)
     ids = (VOCABULARY ** rng.random(rows)).astype(np.int64)
@@ -60,8 +61,8 @@ def run(bench: Bench) -> Iterator[Row]:
             if not bench.wants(case):
                 continue
             model = random_model(ARCHITECTURES[name], RECIPES[recipe].pairs)
-            batch = _batch(min(settings.characters, 4096) if bench.quick else settings.characters)
-            ours, peers = _our_step(cpu, model, settings), _peers(model, settings, bench.quick)
+            batch = random_batch(min(settings.characters, 4096) if bench.quick else settings.characters)
+            ours, peers = our_step(cpu, model, settings), _peers(model, settings, bench.quick)
             losses = [ours(batch), ours(batch)]  # the second shows the first update
             for peer, step in peers.items():
                 check(f"{case}: {peer}", [step(batch), step(batch)], losses, 0.05)

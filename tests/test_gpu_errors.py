@@ -1,11 +1,14 @@
 """Where the GPU cannot be used, one line says why and what to do."""
 
 import pytest
+from conftest import refusal
 from emulator import cupy
 from emulator.fixtures import as_cupy
 
+import pyseg
 import pyseg_kernels
-from pyseg_kernels import BackendUnavailable
+from pyseg.cli import main
+from pyseg_kernels import BackendError
 
 
 def raising(error):
@@ -16,14 +19,23 @@ def raising(error):
 
 
 def refusal_with(module):
-    with as_cupy(module), pytest.raises(BackendUnavailable) as refusal:
+    with as_cupy(module), pytest.raises(BackendError) as raised:
         pyseg_kernels.backend("cupy")
-    assert "\n" not in str(refusal.value)
-    return str(refusal.value)
+    assert "\n" not in str(raised.value)
+    return str(raised.value)
 
 
 def test_no_cupy():
     assert refusal_with(None).startswith("CuPy is not installed; in pyseg's folder, pip install '.[cuda13]'")
+
+
+def test_commands_refuse_before_they_do_anything(model_folder, tmp_path, capsys):
+    with as_cupy(None):
+        assert main(["train", "--backend", "cupy", "--out", str(tmp_path / "new")]) == 1
+        assert "CuPy is not installed" in refusal(capsys)
+        with pytest.raises(pyseg.PysegError, match="CuPy is not installed"):
+            pyseg.load(model_folder, backend="cupy")
+    assert not (tmp_path / "new").exists()
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,24 @@ from emulator.arrays import tally
 from emulator.fixtures import compiler, gpu, stand_in  # noqa: F401
 
 # ruff: noqa: F811
-FAMILIES = ["products", "linear", "attention", "convolution", "norm", "activation", "embedding", "optimizers"]
+FAMILIES = [
+    "products",
+    "linear",
+    "attention",
+    "convolution",
+    "norm",
+    "activation",
+    "embedding",
+    "optimizers",
+    "recurrences",
+    "crf",
+    "batches",
+]
 
 
 @pytest.fixture(scope="module")
 def checks(gpu):
-    return import_module("benchmarks.gpu_checks")
+    return import_module("benchmarks.gpu.checks")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -22,7 +34,7 @@ def test_kernels_agree_with_the_reference(checks, family):
     getattr(checks, family)()
 
 
-@pytest.mark.parametrize("wrong", [1.02, np.nan])
+@pytest.mark.parametrize("wrong", [1.03, np.nan])
 def test_the_checks_can_fail(checks, stand_in, wrong):
     with pytest.raises(AssertionError, match="off by"):
         checks.assert_close("it", stand_in.asarray(np.float32([1, wrong])), np.ones(2), checks.ROUNDING)

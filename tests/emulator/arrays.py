@@ -103,6 +103,9 @@ class ndarray:
     def __len__(self):
         return len(self.memory)
 
+    def __iter__(self):
+        return (self[i] for i in range(len(self)))
+
     def __getitem__(self, key):
         return _wrap(self.memory[_index(key)])
 
@@ -126,8 +129,8 @@ class ndarray:
 
 
 FUNCTIONS = {np.concatenate, np.zeros_like}
-for _name in ("astype", "copy", "fill", "ravel", "reshape"):
+for _name in ("astype", "copy", "fill", "max", "ravel", "repeat", "reshape", "sum", "swapaxes"):
     setattr(ndarray, _name, on_device(getattr(np.ndarray, _name)))
-for _name in ("add", "iadd", "mul", "neg"):
+for _name in ("add", "iadd", "itruediv", "matmul", "mul", "neg", "sub"):
     setattr(ndarray, f"__{_name}__", on_device(getattr(operator, _name)))
 ndarray.__radd__, ndarray.__rmul__ = ndarray.__add__, ndarray.__mul__

@@ -8,10 +8,10 @@ import numpy as np
 
 from .arrays import OutOfMemoryError, asarray, empty, ndarray, on_device, tally, zeros
 
-__all__ = ["RawModule", "asarray", "concatenate", "cuda", "empty", "ndarray", "zeros"]
+__all__ = ["RawModule", "asarray", "concatenate", "cuda", "empty", "exp", "ndarray", "zeros"]
 __version__ = "14.0.0"
 
-concatenate = on_device(np.concatenate)
+concatenate, exp = on_device(np.concatenate), on_device(np.exp)
 # The device's clock is made up: a kernel takes one tick, and a call of cuBLAS as many as a test likes.
 machine = SimpleNamespace(compiler=None, clock=0, cublas_ticks=0.5)
 
@@ -95,7 +95,10 @@ class CUDARuntimeError(RuntimeError):
 
 
 class Device:
-    compute_capability = "90"
+    id, compute_capability = 0, "90"
+
+    def synchronize(self):
+        tally["waits"] += 1
 
     @property
     def attributes(self):
@@ -105,6 +108,7 @@ class Device:
 cuda = SimpleNamespace(
     Device=Device,
     Event=Event,
+    alloc_pinned_memory=bytearray,
     get_cublas_handle=lambda: 1,
     get_elapsed_time=lambda start, end: end.time - start.time,
     cublas=SimpleNamespace(
@@ -118,6 +122,7 @@ cuda = SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,
         driverGetVersion=lambda: 13000,
         getDeviceCount=lambda: 1,
+        getDeviceProperties=lambda device: {"name": b"An emulator"},
         memGetInfo=lambda: (1 << 30, 1 << 31),
     ),
 )

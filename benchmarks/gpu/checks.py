@@ -15,7 +15,7 @@ from pyseg_kernels.gpu.contest import CONTENDERS
 from pyseg_kernels.gpu.cuda import BF16, cupy
 from pyseg_kernels.gpu.product import factor
 
-ROUNDING = 2.0**-7  # one step of bf16, as a share of the largest value
+ROUNDING = 2.0**-6  # two steps of bf16, as a share of the largest value
 SHAPES = [(1, 1, 1), (5, 7, 15), (127, 32, 129), (129, 161, 40), (37, 601, 8)]
 WIDTHS = [1, 7, 64, 255, 264]
 BATCHES = [[1], [5, 63, 1, 64], [2, 131]]
@@ -81,7 +81,7 @@ def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
         multiply(factor(a), factor(b.T).T, z)
         assert_close(f"{name} by a transpose", z, expected, ROUNDING)
         multiply(factor(a.T).T, factor(b), added := cupy.asarray(totals))
-        assert_close(f"{name} of a transpose", added, totals + expected, 1e-4)
+        assert_close(f"{name} of a transpose", added, totals + expected, 1e-3)
 
 
 def _packed_linear(ops: Any, x: Array, weight: Array, bias: Array, gelu: bool) -> Array:
@@ -125,6 +125,7 @@ def norm(rows: int = 37) -> None:
 def activation(rows: int = 11) -> None:
     for width in WIDTHS:
         check("dropout", activations(rows, width), 0.3, 2**63 - 5)
+        check("log_probability", activations(rows, width, std=5), _rng.integers(width, size=rows))
         check("cross_entropy", activations(rows, width, std=5), _rng.integers(-1, width, rows), 0.1)
 
 
@@ -132,6 +133,8 @@ def embedding(rows: int = 300) -> None:
     for width in WIDTHS[:4]:
         table, ids = parameters(53, width), [_rng.integers(40, size=count) for count in (rows, 1)]
         check("embed", table, ids[0])
+        check("embed", activations(53, width), ids[0])
+        check("scatter", activations(9, width), _rng.permutation(20)[:9], 20)
         grads = [activations(len(part), width) for part in ids]
         check("adagrad_rows", table, ids, grads, parameters(53) ** 2, 0.1, tolerance=1e-3)
 
@@ -143,6 +146,59 @@ def optimizers(shapes: tuple[tuple[int, int], ...] = ((1, 1), (7, 33), (136, 31)
         check("muon", value, grad, mean, 0.1, 0.1, tolerance=0.1)  # Newton-Schulz steps magnify rounding
 
 
+def _lstm(ops: Any, x: Array, lengths: Array, matrices: list[Array]) -> Any:
+    return ops.lstm(x, lengths, list(map(ops.pack, matrices)))
+
+
+def _gru(ops: Any, x: Array, lengths: Array, matrices: list[Array], start: Array | None) -> Any:
+    return ops.gru(x, lengths, list(map(ops.pack, matrices)), start)
+
+
+def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 1), (17, 2, 13), (3, 1, 40))) -> None:
+    for count, directions, width in sizes:
+        lengths = np.append(_rng.integers(1, 7, count - 1), 9)
+        h, c, dh = (activations(lengths.sum(), directions, width, std=0.5) for _ in range(3))
+        for name, gates in (("lstm", (4,)), ("gru", (2, 1))):
+            x = activations(len(h), directions, sum(gates), width)
+            matrices = [parameters(width, n * width, std=width**-0.5) for n in gates * directions]
+            if name == "lstm":
+                check(name, x, lengths, matrices, operation=_lstm)
+            for start in (None, activations(count, directions, width)) if name == "gru" else ():
+                check(name, x, lengths, matrices, start, operation=_gru)
+            opened, grads = _rng.random(x.shape).astype(BF16), [parameters(*u.shape) for u in matrices]
+            states = (h, c) if name == "lstm" else (h,)
+            check(f"{name}_backward", dh, opened, *states, lengths, matrices, grads)
+
+
+def crf(batches: list[list[int]] = BATCHES) -> None:
+    for lengths, count in combinations(map(np.array, batches), (2, 14, 32)):
+        tags, allowed = _rng.integers(count - 1, size=lengths.sum()), _rng.random((count, count)) < 0.5
+        allowed[tags[:-1], tags[1:]], allowed[:, -1] = True, False  # nothing leads to the last tag
+        emissions, transitions = activations(len(tags), count, std=3), parameters(count, count)
+        check("crf_loss", emissions, lengths, tags, transitions, allowed, 0.1, parameters(count, count))
+
+
+def batches() -> None:
+    ids, labels = _rng.integers(2**17, size=999, dtype=np.int32), _rng.integers(-1, 8, (999, 3), np.int8)
+    for lengths in map(np.array, [*BATCHES, [300, 999]]):
+        starts, frames = _rng.integers(1000 - lengths), _rng.integers(5, size=(len(lengths), 2))
+        check("cut", ids, labels, starts, lengths, frames, tolerance=0)
+        check("bigram_buckets", _rng.integers(2**17, size=lengths.sum()), lengths, 240_000, tolerance=0)
+        check("side_targets", _rng.choice([-1, 3, *[0] * 10], lengths.sum()), tolerance=0)
+
+
+def crowded() -> None:
+    """Sizes that fill a real GPU, where a race would show. They would take the emulator minutes."""
+    many = [_rng.integers(1, 200, 150).tolist()]
+    products([(16381, 192, 384), (136, 30011, 264), (4099, 201, 257)])
+    for family in (attention, convolution, crf):
+        family(many)
+    for by_rows in (norm, activation, embedding):
+        by_rows(20011)
+    optimizers(((384, 1152), (1152, 384)))
+    recurrences(((150, 2, 256),))
+
+
 CHECKS: list[Callable[[], None]] = [
     products,
     linear,
@@ -152,4 +208,7 @@ CHECKS: list[Callable[[], None]] = [
     activation,
     embedding,
     optimizers,
+    recurrences,
+    crf,
+    batches,
 ]

@@ -1,0 +1,38 @@
+"""A forward pass through `model.logits`, from ids on the host to logits on the host."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyseg import Segmenter
+from pyseg_kernels import Array
+
+from ..models import ARCHITECTURES, VOCABULARY, random_model
+from ..timing import Bench, Contenders, Row, check
+from .timing import from_torch, pytorch, race
+
+CASES = [("default", 256, 128), ("default", 1, 128), ("bert-4x256", 256, 128), ("bert-12x768", 64, 128)]
+
+
+def _torch_logits(torch: Any, tagger: Any, ids: Array) -> Array:
+    with torch.inference_mode():
+        return from_torch(tagger(tagger.embed(*tagger.inputs(ids)))[1])
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    torch, device = pytorch()
+    for name, count, length in CASES[: 1 if bench.quick else None]:
+        if not (torch and bench.wants(case := f"inference {name} {count}x{length}")):
+            continue
+        from ..torch_peer import TorchTagger
+
+        model = random_model(ARCHITECTURES[name])
+        ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
+        ours, tagger = Segmenter(model, "cupy").logits, TorchTagger(model, device).to(torch.bfloat16).eval()
+        peers: Contenders = {"pytorch/bf16": partial(_torch_logits, torch, tagger, ids)}
+        expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
+        check(case, ours(ids)[:1], expected, 0.05)
+        check(f"{case}: pytorch", peers["pytorch/bf16"]()[:1], expected, 0.1)
+        yield from race(bench, case, partial(ours, ids), peers)
