@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from pyseg.train.command import SAMPLE
 from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference
 
+FORMAT_1 = sorted((Path(__file__).parent / "data" / "format-1").iterdir())
 PASSAGE = "子曰學而時習之不亦說乎有朋自遠方來不亦樂乎人不知而不慍不亦君子乎"
 
 

@@ -2,17 +2,14 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PASSAGE
+from conftest import FORMAT_1, PASSAGE
 
 import pyseg
 from pyseg.models import open_model
 from pyseg.models.storage import FORMAT_VERSION, save_model
-
-FORMAT_1 = Path(__file__).parent / "data" / "format-1"
 
 
 def edit(folder, change):
@@ -37,9 +34,10 @@ def test_a_compact_model_is_small_and_close(erratic_model, model_folder, tmp_pat
         np.testing.assert_allclose(value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 250)
 
 
-def test_a_model_stored_in_format_1_gives_what_it_gave():
-    expected = json.loads((FORMAT_1 / "expected.json").read_bytes())
-    gaps = pyseg.load(FORMAT_1, precision="fp32").predict(PASSAGE)
+@pytest.mark.parametrize("stored", FORMAT_1, ids=lambda folder: folder.name)
+def test_a_model_stored_in_format_1_gives_what_it_gave(stored):
+    expected = json.loads((stored / "expected.json").read_bytes())
+    gaps = pyseg.load(stored, precision="fp32").predict(PASSAGE)
     np.testing.assert_allclose([gap.probability for gap in gaps], expected, atol=1e-4)
 
 

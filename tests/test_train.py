@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PASSAGE, python, refusal
+from conftest import FORMAT_1, PASSAGE, python, refusal
 
 import pyseg
 from pyseg.cli import main
@@ -89,12 +89,13 @@ def test_resuming_is_as_if_nothing_had_happened(name):
     np.testing.assert_equal(state("cut"), state("whole"))
 
 
-def test_a_checkpoint_stored_in_format_1_resumes():
-    shutil.copytree(Path(__file__).parent / "data" / "format-1", "old")
+@pytest.mark.parametrize("stored", FORMAT_1, ids=lambda folder: folder.name)
+def test_a_checkpoint_stored_in_format_1_resumes(stored):
+    shutil.copytree(stored, "old")
     before = state("old")
-    assert train("--out old --resume") == 0
+    assert train("--out old --resume --backend numpy") == 0
     np.testing.assert_equal(state("old"), before)
-    assert train("--out old --resume --steps 41") == 0
+    assert train("--out old --resume --backend numpy --steps 41") == 0
     assert load_checkpoint(Path("old"))[0].step == 41
 
 

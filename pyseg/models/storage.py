@@ -85,15 +85,15 @@ def from_description(description: dict[str, Any], path: Path) -> Model:
     check_version(description.get("format_version"), path)
     try:
         model = Model(
-            NETWORKS[description.get("network", "transformer")](**description["architecture"]),
+            NETWORKS[description["network"]](**description["architecture"]),
             Vocabulary(**description["vocabulary"]),
             labels=tuple(description["labels"]),
             pairs=bool(description["pairs"]),
             window=int(description["window"]),
             threshold=float(description["threshold"]),
-            tags=description.get("tags", Model.tags),
-            crf=bool(description.get("crf")),
-            decoding=Decoding(**description.get("decoding", {})),
+            tags=description["tags"],
+            crf=bool(description["crf"]),
+            decoding=Decoding(**description["decoding"]),
         )
         if conflict := model.conflict():
             raise ValueError(conflict)
