@@ -1,6 +1,7 @@
 """The command line: its options, and how it fails."""
 
 import argparse
+import codecs
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -31,7 +32,7 @@ def _encoding(name: str) -> str:
         raise argparse.ArgumentTypeError(
             f"unknown encoding {name!r}; try utf-8, gb18030, big5 or utf-16"
         ) from None
-    return name
+    return "utf-8" if codecs.lookup(name).name == "utf-8-sig" else name  # a BOM is kept as it is
 
 
 def _character(text: str) -> str:

@@ -62,6 +62,8 @@ def _convert(args: Namespace, render: Render) -> int:
         assert isinstance(sys.stdin.buffer, BufferedIOBase)
         parts = _load(args).stream(decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options)
         if out:
+            if out.is_file() and os.path.samestat(os.fstat(0), out.stat()) and not args.overwrite:
+                raise PysegError(f"{out} would overwrite an input; choose another -o, or add --overwrite")
             out.parent.mkdir(parents=True, exist_ok=True)
             write_stream(out, render(parts, "text.txt"))
         else:
@@ -70,13 +72,11 @@ def _convert(args: Namespace, render: Render) -> int:
     several = len(args.inputs) > 1 or args.inputs[0].is_dir()
     if several and not out and args.format == "html":
         raise PysegError("each file gets a page of its own; add -o DIR")
-    into_folder = bool(out and (several or out.is_dir() or args.out.endswith(("/", os.sep))))
-    jobs = plan(
-        args.inputs, out, into_folder, "" if args.format == "text" else f".{args.format}", args.overwrite
-    )
-    library = Library(_load(args), options, args.encoding, render, redo=args.overwrite)
-    if out and into_folder:
-        library.journal, library.settings = Journal(out), _checksum(args, library.segmenter)
+    journal = Journal(out) if out and (several or out.is_dir() or args.out.endswith(("/", os.sep))) else None
+    jobs = plan(args.inputs, out, journal, "" if args.format == "text" else f".{args.format}", args.overwrite)
+    segmenter = _load(args)
+    settings = _checksum(args, segmenter) if journal else 0
+    library = Library(segmenter, options, args.encoding, render, journal, settings, redo=args.overwrite)
     library.run(jobs)
     if library.skipped:
         print(f"pyseg: {library.skipped} of {len(jobs)} files were done already", file=sys.stderr)
@@ -115,11 +115,12 @@ def evaluate(args: Namespace) -> int:
 
     def comparisons() -> Iterator[Comparison]:
         for file in files:
-            parts: Iterable[Comparison] = compare(
-                segmenter, read_text(file, args.encoding), args.threshold, args.lines
-            )
+            text = read_text(file, args.encoding)
+            try:
+                parts = list(compare(segmenter, text, args.threshold, args.lines))
+            except PysegError as error:
+                raise PysegError(f"{file}: {error}") from None
             if args.diff:
-                parts = list(parts)
                 write_out(
                     f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in differences(parts)
                 )

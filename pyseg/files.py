@@ -3,8 +3,9 @@
 import codecs
 import lzma
 import os
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
@@ -17,15 +18,16 @@ CHUNK = 1 << 18  # bytes
 
 
 def list_files(path: Path) -> tuple[list[Path], list[Path]]:
-    """The file itself, or a tree's text files in order; and its other files. Hidden ones are left out."""
+    """The file itself, or a tree's text files in order; and the rest of it, hidden files apart."""
     if not path.exists():
         raise PysegError(f"{path}: no such file or folder; check the path")
     if not path.is_dir():
         return [path], []
     texts: list[Path] = []
     others: list[Path] = []
-    for folder, subfolders, names in os.walk(path):
+    for folder, subfolders, names in os.walk(path, onerror=lambda error: others.append(Path(error.filename))):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        others.extend(link for name in subfolders if (link := Path(folder, name)).is_symlink())
         for name in names:
             if not name.startswith("."):
                 (texts if name.lower().endswith(TEXT_SUFFIXES) else others).append(Path(folder, name))
@@ -48,7 +50,7 @@ def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterat
         )
         raise PysegError(
             f"{name} is not valid {encoding.upper()}{where}; "
-            "name its encoding, as in --encoding gb18030, big5 or utf-16"
+            "name its encoding, as in --encoding gb18030, big5, utf-16 or utf-16-le"
         ) from None
     except (lzma.LZMAError, EOFError) as error:
         raise PysegError(f"{name} is not a whole .xz file ({error}); compress or copy it again") from None
@@ -77,19 +79,31 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     If it is `durable`, so does a power cut, but that takes milliseconds.
     """
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.partial")  # the name may be long
     try:
         yield partial
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            partial.chmod(path.stat().st_mode)
         partial.replace(path)
-    except BaseException:
+    except BaseException as error:
         partial.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.filename == str(partial):
+            error.filename = path
         raise
 
 
+def _compressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = lzma.LZMACompressor()
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()
+
+
 def write_stream(path: Path, chunks: Iterable[bytes], durable: bool = True) -> None:
+    if path.suffix.lower() == ".xz":
+        chunks = _compressed(chunks)
     if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
         with path.open("wb") as file:
             file.writelines(chunks)

@@ -32,17 +32,15 @@ class Job:
 
 
 def find_texts(paths: Sequence[Path]) -> list[tuple[Path, str]]:
-    """Each text file, with its name below the path that led to it."""
+    """Each text file, with its name below the path that led to it. A missing one of several fails later."""
     found = []
     for path in paths:
-        texts, others = list_files(path)
+        texts, others = list_files(path) if len(paths) == 1 or path.exists() else ([path], [])
         if not texts:
             raise PysegError(f"there is no {TEXT_FILE} in {path}; check the path")
         if others:
-            print(
-                f"pyseg: skipped {len(others)} of the files as no {TEXT_FILE}, such as {others[0]}",
-                file=sys.stderr,
-            )
+            reason = f"not a {TEXT_FILE}, or a folder that is linked or unreadable"
+            print(f"pyseg: skipped {len(others)} such as {others[0]}: {reason}", file=sys.stderr)
         skip = len(path.parts) - (not path.is_dir())
         found += [(file, "/".join(file.parts[skip:])) for file in texts]
     return found
@@ -58,15 +56,16 @@ def _identity(path: Path) -> object:
 
 
 def plan(
-    inputs: Sequence[Path], out: Path | None, into_folder: bool, suffix: str, overwrite: bool
+    inputs: Sequence[Path], out: Path | None, journal: "Journal | None", suffix: str, overwrite: bool
 ) -> list[Job]:
-    """A folder mirrors the inputs, with `suffix` added to their names."""
+    """With a journal, `out` is a folder that mirrors the inputs, with `suffix` added to their names."""
     found = find_texts(inputs)
-    if out is None or not into_folder:
+    if out is None or journal is None:
         jobs = [Job(file, out) for file, _ in found]
     else:
         if any(path.resolve() in out.resolve().parents for path in inputs):  # earlier results are no inputs
-            found = [(file, name) for file, name in found if out.resolve() not in file.resolve().parents]
+            results = {_identity(out / name) for name in journal.entries}
+            found = [(file, name) for file, name in found if _identity(file) not in results]
         names = [name.removesuffix(".xz") + suffix for _, name in found]
         jobs = [Job(file, out / name, name) for (file, _), name in zip(found, names, strict=True)]
     sources, taken = {_identity(job.source): job for job in jobs}, set()
@@ -75,7 +74,9 @@ def plan(
         if (other := sources.get(target := _identity(job.target))) and not (overwrite and other is job):
             raise PysegError(f"{job.target} would overwrite an input; choose another -o, or add --overwrite")
         if target in taken:
-            raise PysegError(f"two inputs would both be written to {job.target}; give their folder instead")
+            raise PysegError(
+                f"two inputs would both be written to {job.target}; rename one, or give it alone"
+            )
         taken.add(target)
     return jobs
 
@@ -85,23 +86,23 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL
-        self.entries: dict[str, tuple[int, int]] = {}
+        self.entries: dict[str, list[tuple[int, int]]] = {}
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else ():
             with suppress(ValueError, TypeError):  # a line that a crash cut short
                 name, stamp, checksum = json.loads(line)
-                self.entries[name] = stamp, checksum
+                self.entries.setdefault(name, []).append((stamp, checksum))
 
     def is_done(self, job: Job) -> bool:
-        """Whether the result is there. One that is out of date, but that the user has edited, is an error."""
+        """Whether the result is there. A file in its way that pyseg did not write is an error."""
         assert job.target
-        if job.name not in self.entries or not job.target.is_file():
-            return False
-        stamp, checksum = self.entries[job.name]
-        result = job.target.read_bytes()
-        untouched = zlib.crc32(result) == checksum
-        if result and not untouched and stamp != job.stamp:
-            raise PysegError(f"{job.target} was edited after pyseg wrote it; move it, or add --overwrite")
-        return stamp == job.stamp and (untouched or bool(result))
+        result = job.target.read_bytes() if job.target.is_file() else None
+        entries, checksum = self.entries.get(job.name, []), zlib.crc32(result or b"")
+        stamps = [stamp for stamp, written in entries if written == checksum]
+        if not result or stamps:
+            return result is not None and job.stamp in stamps
+        if entries and entries[-1][0] == job.stamp:  # it is up to date, and the user has edited it
+            return True
+        raise PysegError(f"{job.target} was edited, or is not this command's; move it, or add --overwrite")
 
     def add(self, job: Job, checksum: int) -> None:
         with self.path.open("a", encoding="ascii") as file:
@@ -165,19 +166,18 @@ class Library:
             advance(len(document.text) / size if size else 0)
 
     def _write(self, job: Job, target: Path, chunks: Iterator[bytes]) -> None:
-        checksum = 0
-
-        def counted() -> Iterator[bytes]:
-            nonlocal checksum
+        def recorded() -> Iterator[bytes]:
+            """The journal has a result before the folder does, so a crash cannot leave a stranger there."""
+            checksum = 0
             for chunk in chunks:
                 checksum = zlib.crc32(chunk, checksum)
                 yield chunk
+            if self.journal:
+                self.journal.add(job, checksum)
 
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            write_stream(target, counted(), durable=target.exists())  # a new file has nothing to lose
-            if self.journal:
-                self.journal.add(job, checksum)
+            write_stream(target, recorded(), durable=target.exists())  # a new file has nothing to lose
         except (PysegError, OSError) as error:
             self._fail(job, error)
 

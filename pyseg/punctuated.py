@@ -9,6 +9,7 @@ import numpy as np
 from pyseg_kernels import Array
 
 from .documents.document import Document
+from .errors import PysegError
 from .marking import Choices
 from .text.characters import HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
 from .text.edits import Edits
@@ -40,6 +41,8 @@ class Punctuated:
         """With a `separator`, that stands for every sign."""
         edits = self.edits
         if separator:
+            if self.document.is_xml and separator in "<&":
+                raise PysegError(f"{separator} would break the XML; choose another --separator")
             edits = edits._replace(signs=np.full(len(edits.signs), ord(separator)))
         return self.document.edited(edits, reflow)
 

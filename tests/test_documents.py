@@ -49,6 +49,9 @@ CASES = {
     "wrapped and indented": "".join(f"\t{line}\n" for line in WRAPPED.splitlines()),
     "indented": "　　道者，令民與上同意，可與之死，可\n與之生，而不畏危也。天者，陰陽、寒\n暑、",
     "ragged": "道者，令民與上同意，可與之\n死，可與之生，而不畏危\n也。天者，陰陽、寒暑、時制\n也。",
+    "wrapped, with a page break": WRAPPED.replace("\n察", "\n\f察").replace("\n", "\r\r\n"),
+    "wrapped, in a wide margin": "".join(f"{' ' * 12}{line}\n" for line in WRAPPED.splitlines()),
+    "neighbouring notes": "白日依山盡，(始計第一)(一作邪，非是。)黃河入海流。",
     "Kanripo": KANRIPO,
     "double columns": COLUMNS,
     "notes": "白日依山【一作邪，非是。】盡，（一作邪，【始計第一】非是。）黃河入海流。",
@@ -80,8 +83,9 @@ def test_either_reading_can_be_forced(oracle):
 def test_reflow_puts_a_paragraph_on_a_line(oracle):
     first, second = EDITION.splitlines()[:2]
     assert oracle.punctuate(bare(WRAPPED), reflow=True) == f"始計第一\n{first}\n{second}\n"
-    last = oracle.punctuate(bare(KANRIPO), reflow=True).splitlines()[-1]
-    assert re.sub("<[^>]*>|¶", "", last).replace("@fw孫子卷上", "") == first
+    kanripo = "\ufeff#+A: b\n白日¶\n<pb:1>¶\n依山¶\n@fw孫子¶\n盡，黃河入海流 the art\nof war"
+    reflowed = oracle.punctuate(bare(kanripo), lines="wrapped", reflow=True)
+    assert reflowed == kanripo.replace("¶\n<pb:1>¶\n", "<pb:1>")
 
 
 def test_clauses_keep_what_closes_them(oracle):

@@ -1,5 +1,6 @@
 """Many files, reruns and pipes."""
 
+import lzma
 import os
 import subprocess
 import sys
@@ -78,6 +79,21 @@ def test_an_input_is_overwritten_only_when_asked():
 def test_results_inside_the_input_folder_are_not_read_again():
     assert punctuate("in -o in/out") == punctuate("in -o in/out") == 0
     assert sorted(path.name for path in Path("in/out").rglob("[!.]*")) == ["a.txt", "b.txt", "c.txt"]
+
+
+def test_files_in_the_way_are_not_lost(capsys):
+    Path("in/old").mkdir()
+    Path("in/old/a.txt").write_bytes(b"original")
+    assert punctuate("in -o in/old") == punctuate("in/a.txt missing.txt in/b.txt -o in/old") == 1
+    assert "missing.txt: No such file" in capsys.readouterr().err
+    assert (Path("in/old/a.txt").read_bytes(), Path("in/old/b.txt").read_bytes()) == (b"original", expected())
+
+
+def test_a_replaced_file_keeps_its_mode_and_its_compression():
+    (path := Path("長" * 80 + ".txt.xz")).write_bytes(lzma.compress(PASSAGE.encode()))
+    path.chmod(0o600)
+    assert punctuate(f"{path} -o {path} --overwrite") == 0
+    assert (lzma.decompress(path.read_bytes()), path.stat().st_mode & 0o777) == (expected(), 0o600)
 
 
 def test_other_formats_get_their_own_suffix():

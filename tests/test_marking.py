@@ -61,6 +61,7 @@ def test_the_style_of_pairs_can_be_chosen(oracle, pairs, expected):
         ("问曰何谓也!所谓君子如此", "问曰：“何谓也!”所谓“君子”，如此。"),
         ("子曰《詩》三百一言以蔽之曰思無邪", EDITION.splitlines()[2]),
         ("子曰詩三百一言以蔽之曰“思無邪”", "子曰：《詩》三百，一言以蔽之，曰“思無邪。”"),
+        ('子曰"〈詩〉三百一言以蔽之曰思無邪"', '子曰："〈詩〉三百，一言以蔽之，曰思無邪。"'),
         ("《白日依山盡黃河》入海流", "《白日依山盡黃河》入海流。"),
     ],
 )
@@ -93,7 +94,8 @@ def test_retype_keeps_the_old_breaks_and_adds_none(oracle):
 
 
 def test_replace_spares_words_numbers_and_urls(oracle):
-    text = "白日，“依山”盡黃河入海流 Ch’an 3.14 https://a.org/論語?a"
+    latin = " Ch’an (Legge, 1861), “the Way”. Wait... 0.5, .25 “https://a.org/論語?a”"
     assert (
-        oracle.punctuate(text, existing="replace") == "白日依山盡，黃河入海流 Ch’an 3.14 https://a.org/論語?a"
+        oracle.punctuate("白日，“依山”盡黃河入海流" + latin, existing="replace")
+        == "白日依山盡，黃河入海流" + latin
     )

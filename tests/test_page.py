@@ -73,6 +73,13 @@ def test_a_key_goes_to_each_doubtful_gap_on_every_page(visit, erratic_model):
     assert downloaded(page) == model.punctuate(text)
 
 
+def test_an_edition_s_own_signs_are_not_doubled(visit, oracle):
+    page = visit(oracle, "《白》日依山盡【始計】，黃河入海流")
+    page.keyboard.press(">")
+    page.click("[data-cell='4'] .gap")
+    assert downloaded(page) == "《白日依山盡【始計】，黃河入海流。"
+
+
 def test_the_user_s_text_stays_text(visit, oracle):
     markup = "</script><img src=x onerror=alert(1)><!--<script>$style &amp;"
     page = visit(oracle, f"白日{markup}依山", name=markup)

@@ -31,8 +31,9 @@ def test_marks_go_into_the_body_across_inline_elements(oracle, body):
     assert oracle.punctuate(expected) == expected
 
 
-def test_a_mark_in_an_attribute_counts_as_there(oracle):
-    text = FRAME.format("<p>白日依山盡<c n='；'/>黃河入海流</p>")
+@pytest.mark.parametrize("mark", ["<c n='；'/>", '<c n=","></c>', "<pc>，</pc>"])
+def test_a_mark_in_an_element_counts_as_there(oracle, mark):
+    text = f"<text><body><p n='白日依山盡黃河'>白日依山盡{mark}黃河入海流</p></body></text>"
     assert oracle.punctuate(text) == text.replace("流</p>", "流。</p>")
 
 

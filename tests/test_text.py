@@ -22,6 +22,7 @@ from pyseg.text.vocabulary import Vocabulary, folding_groups
         ("見 https://example.org/論語?卷=一 也", "見 https://example.org/論語?卷=一 也，"),
         ("葛\U000e0100城\u0301也", "葛\U000e0100，城\u0301，也，"),
         ("有⿰木⿱日月者", "有，⿰木⿱日月，者，"),
+        ("⿱㇒木見https://a.org也", "⿱㇒木，見https://a.org也，"),
         ("□\ue000𠀀〇", "□，\ue000，𠀀，〇，"),
         ("No Chinese here.", "No Chinese here."),
         ("", ""),

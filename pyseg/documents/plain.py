@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import regex
 
-from ..text.characters import LINE_ENDS, URL
+from ..text.characters import HAN_PATTERN, LINE_ENDS, URL
 from .document import GLYPH, Paragraph, Run
 from .notes import passages
 from .wrapping import Probe, soft_ends
 
 LINES = ("auto", "wrapped", "paragraphs")
-LINE_END = rf"(?>\r\n|[{LINE_ENDS}])"
+# A form feed after a line end is a page break in OCR output, and no blank line.
+LINE_END = rf"(?>\r{{0,2}}\n(?:\f(?:\r?\n)?)?|[{LINE_ENDS}])"
 
 _TOKEN = regex.compile(
     rf"""
       (?P<end> {LINE_END} | \Z )
-    | (?P<markup> (?<![^{LINE_ENDS}\ufeff]) (?: \#+[ +] | @fw ) [^{LINE_ENDS}]*   # a header or a running head
-                | < (?:pb|md) : [^<>{LINE_ENDS}]{{0,200}} > )                     # a page mark
+    | (?P<head> (?<![^{LINE_ENDS}\ufeff]) (?: \#+[ +] | @fw ) [^{LINE_ENDS}]* )   # a header or a running head
+    | (?P<page> < (?:pb|md) : [^<>{LINE_ENDS}]{{0,200}} > )
     | (?P<column> ¶ )
     | (?P<glyph> & \#? [A-Za-z0-9_-]{{1,40}} ;                                    # &KR0001;
                | \[ (?=[^][]{{0,40}}[*+/@-]) (?=[^][]{{0,40}}\p{{Han}}) [^][\s，。]{{2,40}} \] )  # [山*弇]
@@ -29,6 +30,8 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE,
 )
+_LATIN_SEAM = regex.compile(r"[\p{Latin}\d,.;:]{2}")  # where a line end is a space
+_HAN_END = regex.compile(rf"(?!{URL}).*{HAN_PATTERN}")
 
 
 class Line(NamedTuple):
@@ -44,7 +47,7 @@ class Line(NamedTuple):
 def _blocks(text: str) -> Iterator[list[Line]]:
     """The lines between blank ones. A line of nothing but markup only adds to the end of the one before."""
     block: list[Line] = []
-    line, has_markup, done = Line(0, [], []), False, 0
+    line, markup, done = Line(0, [], []), "", 0
     for token in _TOKEN.finditer(text):
         (start, stop), kind = token.span(), token.lastgroup
         if done < start:
@@ -52,19 +55,23 @@ def _blocks(text: str) -> Iterator[list[Line]]:
         done = stop
         if kind in (None, "glyph"):
             line.runs.append(Run(start, stop, GLYPH if kind else token[0]))
-        elif kind == "markup":
-            has_markup = True
+        elif kind in ("head", "page"):
+            markup = kind
         else:
             line.layout.append((start, stop))
         if kind == "end":
-            if any(run.seen.strip() for run in line.runs):
+            if any(run.seen.removeprefix("\ufeff").strip() for run in line.runs):
                 block.append(line)
-            elif block and has_markup:
+            elif (
+                block and markup == "head"
+            ):  # which is known by having a line to itself, so it must keep that
+                block[-1].layout.clear()
+            elif block and markup:
                 block[-1].layout.extend(line.layout)
             elif block:
                 yield block
                 block = []
-            line, has_markup = Line(stop, [], []), False
+            line, markup = Line(stop, [], []), ""
     if block:
         yield block
 
@@ -77,8 +84,11 @@ def _paragraph(lines: list[Line]) -> Paragraph:
             len(last.seen) - len(last.seen.rstrip()),
             len(first.seen) - len(first.seen.lstrip()),
         )
-        joins += [(last.stop - trailing, last.stop), *line.layout, (first.start, first.start + leading)]
-        runs += [Run(last.stop, last.stop, " "), *following.runs]  # the space ends a URL
+        if not _LATIN_SEAM.fullmatch(last.seen.rstrip()[-1:] + first.seen.lstrip()[:1]):
+            joins += [(last.stop - trailing, last.stop), *line.layout, (first.start, first.start + leading)]
+        if not _HAN_END.fullmatch(last.seen):
+            runs.append(Run(last.stop, last.stop, " "))  # to end a URL, and to show where a note runs on
+        runs += following.runs
     return Paragraph(lines[0].start, passages(runs), joins)
 
 

@@ -9,7 +9,6 @@ from itertools import chain
 import numpy as np
 import regex
 
-from ..text.characters import LINE_ENDS
 from . import plain, tei
 from .document import Document
 from .wrapping import Probe
@@ -19,7 +18,7 @@ MARGIN = 1000  # of those, how many are left to be judged again with the next
 LONGEST_PARAGRAPH = 16 * WINDOW
 
 _SHOWS_FORMAT = regex.compile(r"\ufeff?\s*+([^<\ufeff]|<[^>]*>|.{100})")
-_BLANK_LINE = regex.compile(rf"(?:\r\n|\r(?!\n)|\n)[^\S{LINE_ENDS}]*(?:\r\n|\n|\r(?=[^\n]))", regex.REVERSE)
+_BLANK_LINE = regex.compile(r"\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r(?=[^\r\n])", regex.REVERSE)
 _SENTENCE_END = regex.compile(r"[。？！][”’」』]*(?=\p{Han})", regex.REVERSE)
 _SEAMS = [regex.compile(rf"(?<=(\p{{Han}}{{8}}){gap})(?=(\p{{Han}}{{8}}))") for gap in (r"¶?[\r\n]+", "")]
 _SAFE_CUT = regex.compile(r"[\s，、：；](?=\p{Han})|\s", regex.REVERSE)

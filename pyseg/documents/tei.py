@@ -29,11 +29,11 @@ _NAMES = {
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _BRACKETS = {"note": ("<note>", "</note>"), "commentary": ("(", ")")}
 
-_STARTS_XML = regex.compile(r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|([\w.-]+:)?(TEI|teiCorpus)\b)")
+_STARTS_XML = regex.compile(r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|([\w.-]+:)?(TEI|teiCorpus|text|body|div)\b)")
 _NAME = regex.compile(r"<(?:[^\s/>:]*:)?([^\s/>]*)")
 # As the Thesaurus Linguae Sericae writes a line of commentary, and a mark.
 _COMMENTARY = regex.compile(r"""\stype\s*=\s*["']comm["']""")
-_SIGN = regex.compile(rf"""\sn\s*=\s*["']([{SIGNS}()（）])["'][^>]*/>""")
+_SIGN = regex.compile(rf"""\sn\s*=\s*["']([{SIGNS},.?!:;()（）])["']""")
 _TOKEN = regex.compile(r"(\s+)|[【】（）()]|[^\s【】（）()]+")
 _HAN = regex.compile(HAN_PATTERN)
 
@@ -70,6 +70,7 @@ class _Element(NamedTuple):
     start: int
     runs: list[Run]  # of the paragraph that it opened in
     first: int  # how many there were then
+    seen: str = GLYPH  # if it is read as one character
 
 
 class _Body:
@@ -114,22 +115,23 @@ class _Body:
             raise PysegError(f"the XML is nested more than {DEEPEST} elements deep; flatten it")
         name, parent = _NAME.findall(tag)[0], self.stack[-1]
         role = "commentary" if name == "seg" and _COMMENTARY.search(tag) else _ROLES.get(name, "inline")
+        seen = GLYPH
         if parent.role == "choice" and len(self.runs) > parent.first and role != "note":
             role = "skipped"
         elif name == "c" and (sign := _SIGN.search(tag)):
-            self._add(Run(start, self.stop, sign[1]))
+            role, seen = "glyph", sign[1]
         elif role in _BRACKETS:
             self._add(Run(start, start, _BRACKETS[role][0]))
         elif role in ("block", "body"):
             self._end_paragraph()
-        self.stack.append(_Element(role, start, self.runs, len(self.runs)))
+        self.stack.append(_Element(role, start, self.runs, len(self.runs), seen))
         self.inside[role] += 1
 
     def _close(self) -> None:
-        role, start, runs, first = self.stack.pop()
+        role, start, runs, first, seen = self.stack.pop()
         self.inside[role] -= 1
         if role == "glyph":
-            self._add(Run(start, self.stop, GLYPH))
+            self._add(Run(start, self.stop, seen))
         elif role in _BRACKETS:
             self._add(Run(self.stop, self.stop, _BRACKETS[role][1]))
         elif role in ("block", "body"):

@@ -48,7 +48,8 @@ def _full_lines(lines: Sequence[str]) -> tuple[list[int], float]:
     """The lines that would run on if the block were wrapped, and the log-odds that it is not."""
     if len(lines) < 2:
         return [], PRIOR
-    widths = [_width(line) for line in lines]
+    margin = min(map(_indent, lines))
+    widths = [_width(line) - margin for line in lines]
     # Notes are often set closer than the main text, so their lines do not show the column's width.
     counts = Counter(
         [w for w, line in zip(widths[:-1], lines, strict=False) if "(" not in line] or widths[:-1]
@@ -59,7 +60,7 @@ def _full_lines(lines: Sequence[str]) -> tuple[list[int], float]:
         return [], PRIOR
     ragged = 2 * counts[column] <= sum(n for w, n in counts.items() if w >= 0.75 * column)
     least = 0.75 * column if ragged else column - 1
-    indents = [_indent(line) for line in lines]
+    indents = [_indent(line) - margin for line in lines]
     full = [
         i
         for i, (line, following) in enumerate(pairwise(lines))

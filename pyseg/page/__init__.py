@@ -23,8 +23,8 @@ LARGEST = 2_000_000  # Han characters
 def _cells(part: Punctuated) -> Array:
     """[5, N], for the Han characters in the order of the punctuated text.
 
-    Where each starts and stops there, the percentage chance of a break after it (-1 if that was not
-    pyseg's to decide), whether it is in a note, and whether it starts a paragraph.
+    Where each starts and stops there, the percentage chance of a break after it (-2 if it had a mark,
+    and -1 if it could take none), whether it is in a note, and whether it starts a paragraph.
     """
     document, (_, breaks, is_open) = part.document, part.choices
     line_ends = np.flatnonzero(to_codes(document.clean) == ord("\n"))
@@ -38,7 +38,7 @@ def _cells(part: Punctuated) -> Array:
     return np.stack([
         starts + np.searchsorted(inserted, starts, "right"),
         stops + np.searchsorted(inserted, stops, "left"),
-        np.where(is_open, np.rint(100 * breaks), -1)[order],
+        np.where(is_open, np.rint(100 * breaks), -1 - (part.known > 0))[order],
         in_note[order],
         np.diff(np.searchsorted(document.paragraphs, starts, "right"), prepend=0) > 0,
     ]).astype(int)  # fmt: skip

@@ -5,6 +5,7 @@ const MARKS = ["", ..."，。？！、：；"];
 const MARK_KEYS = [" ", ",", ".", "?", "!", "\\", ":", ";"];
 const ANY_MARK = /[，。？！、：；,.?!:;]/;
 const [DOUBT_FROM, DOUBT_TO] = [20, 80]; // percent
+const HAD_A_MARK = -2; // in place of a percentage
 const PAGE = 3000; // cells
 
 const $ = (id) => document.getElementById(id);
@@ -20,14 +21,16 @@ let ending;
   const take = (count) => characters.slice(place, (place += count)).join("");
   const giveTail = (text) => {
     if (!cells.length) return text;
-    cells.at(-1).tail = text.match(/^[，。？！、：；,.?!:;”’」』》]*/)[0];
-    return text.slice(cells.at(-1).tail.length);
+    const [signs] = text.match(/^[，。？！、：；,.?!:;”’」』》]*/);
+    cells.at(-1).tail += signs;
+    return text.slice(signs.length);
   };
   book.sizes.forEach((size, i) => {
     const rest = giveTail(take(book.between[i]));
     let cut = rest.length;
     while (cut && "“‘「『《".includes(rest[cut - 1])) cut--;
-    cells.push({ before: rest.slice(0, cut), head: rest.slice(cut), body: take(size), tail: "" });
+    const [, body, tail] = take(size).match(/^(.*?)(》*)$/s);
+    cells.push({ before: rest.slice(0, cut), head: rest.slice(cut), body, tail });
   });
   ending = giveTail(take(characters.length - place));
 }
@@ -79,7 +82,7 @@ function visible(text) {
 // What lies between cells. Page marks and other markup are shown small.
 function between(text) {
   const parts = visible(text).replace(/\r\n?/g, "\n").split(/(<[a-z]+:[^<>]*>|¶|^[#@].*)/m);
-  return parts.map((part, n) => (n % 2 ? span("aside", part) : part));
+  return parts.map((part, n) => (n % 2 || (book.xml && /\p{sc=Han}/u.test(part)) ? span("aside", part) : part));
 }
 
 function paint(i) {
@@ -150,6 +153,10 @@ const markOf = (tail) => tail.match(ANY_MARK)?.[0] ?? "";
 const following = (options, now) => options[(options.indexOf(now) + 1) % options.length];
 
 function setMark(mark) {
+  if (book.percents[state.current] === HAD_A_MARK && !markOf(cells[state.current].tail)) {
+    $("status").textContent = "The edition's own mark stands beyond a note or markup 此处原有标点";
+    return;
+  }
   edit(({ tail }) => ({ tail: markOf(tail) ? tail.replace(ANY_MARK, mark) : tail.replace(/^》*/, `$&${mark}`) }));
 }
 

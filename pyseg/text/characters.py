@@ -14,9 +14,11 @@ _LABELS = {unicodedata.normalize("NFKC", mark): label for label, mark in enumera
 _LABELS |= {".": MARKS.index("。"), "..": MARKS.index("：")}  # ".." is the normal form of ︰
 
 LINE_ENDS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
-# Han characters, and what editions print for one that is missing or outside Unicode.
-HAN_PATTERN = r"[\p{Script=Han}\p{Co}□■○〓\ufffd\U00020000-\U0003fffd]"
-URL = r"(?:://|www\.)[^\s，。？！、：；<>¶\p{Pe}\p{Pf}]+"
+# Han characters and strokes, and what editions print for a character that is missing or outside Unicode.
+HAN_PATTERN = r"[\p{Script=Han}\p{Co}□■○〓\u31c0-\u31e5\ufffd\U00020000-\U0003fffd]"
+# Han characters belong to a URL in its path or query, or as its whole host, but not straight after a host.
+_IN_URL = r"[^\s，。？！、：；<>¶\p{Pe}\p{Pf}]"
+URL = rf"(?:://|www\.)(?:[A-Za-z0-9.:@_-]+(?:[/?\#]{_IN_URL}*)?|{_IN_URL}+)"
 
 # Kinds. A mark's kind is its label, 1 to 7, and 0 stands for a character not yet looked up.
 HAN, ATTACHED, NEWLINE, PAUSE, WORD, OPENER, NEUTRAL = range(len(MARKS), len(MARKS) + 7)

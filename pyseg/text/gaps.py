@@ -4,11 +4,13 @@ The model reads those characters alone, a passage to a line. Everything else sta
 and only decides where in a gap a mark would go, and whether it may.
 """
 
+import re
+
 import numpy as np
 
 from pyseg_kernels import Array
 
-from .characters import ATTACHED, HAN, MARKS, NEUTRAL, NEWLINE, OPENER, WORD, classify, to_codes
+from .characters import ATTACHED, HAN, MARKS, NEUTRAL, NEWLINE, OPENER, PAUSE, WORD, classify, to_codes
 from .pairs import PAIRS, QUOTES, Pairs
 
 
@@ -57,18 +59,28 @@ class Gaps:
 
     def signs_of(self, pairs: Pairs) -> tuple[Array, Array]:
         """Whether a sign of this kind is in each character's gap, and whether one is in its passage."""
-        signs = np.flatnonzero(pairs.steps[self._all_codes])
-        if not len(signs):
+        signs = [
+            sign.start() for sign in re.finditer(f"[{pairs.openers}{pairs.closers}{pairs.others}]", self.text)
+        ]
+        if not signs:
             return np.zeros(len(self.codes), bool), np.zeros(len(self.codes), bool)
         in_gap = np.diff(np.searchsorted(signs, self.places), append=len(signs)) > 0
         in_line = np.diff(np.searchsorted(signs, self._line_ends), prepend=0) > 0
         return in_gap, in_line[np.searchsorted(self._line_ends, self.places)]
 
     def punctuation(self, with_pairs: bool) -> Array:
-        """For each position of the text, whether it has a mark that is no part of a word, number or URL."""
+        """Whether each position of the text has a sign of a kind that pyseg might put back.
+
+        Those of Latin text, numbers and URLs are not, and nor is a mark beside a dash.
+        """
         kinds = self._kinds
-        found = ((kinds < len(MARKS)) & (np.roll(kinds, 1) != WORD))[:-1]
+        solid = np.isin(kinds, (HAN, NEWLINE, WORD, PAUSE))
+        around, count = np.append(NEWLINE, kinds[solid]), solid.cumsum()[:-1]
+        before, after = around[count], around[count + 1]
+        found = (kinds[:-1] < len(MARKS)) & np.isin(before, (HAN, NEWLINE)) & np.isin(after, (HAN, NEWLINE))
         for pairs in PAIRS if with_pairs else ():
-            in_word = (np.roll(kinds, 1) == WORD) & (np.roll(kinds, -1) == WORD)  # as in Ch’an
-            found |= (pairs.steps[self._all_codes] != 0) & ~in_word[:-1]
+            steps = pairs.steps[self._all_codes]
+            found |= (steps > 0) & (after != WORD) & (np.roll(kinds, 1)[:-1] != WORD) | (steps < 0) & (
+                before != WORD
+            )
         return found

@@ -27,6 +27,7 @@ class Pairs:
     openers: str
     closers: str
     deepest: int
+    others: str  # forms that pyseg does not write or learn from, but must not double
 
     @cached_property
     def depths(self) -> Array:
@@ -59,8 +60,8 @@ class Pairs:
         return np.where(np.isin(line[places], unsound), -1, tags[np.roll(after, 1), at, after])
 
 
-QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2)
-TITLES = Pairs("title", "《", "》", deepest=1)
+QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')
+TITLES = Pairs("title", "《", "》", deepest=1, others="〈〉︽︾")
 PAIRS = (QUOTES, TITLES)
 STYLES = ("auto", "curly", "corner", "none")
 _TO_CORNER = str.maketrans("“‘’”", "「『』」")
