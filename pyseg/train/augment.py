@@ -24,7 +24,9 @@ _FULL_STOPS = [MARKS.index(mark) for mark in "。？！"]
 _HEADINGS = (
     "{title} {title} {title} {title} {title} {item} {item} {title}序 {title}{part} {title}卷{n} {title}卷{n} "
     "{title}卷第{n} {title}卷之{n} {title}第{n} {item}第{n} {title}{few}首 卷{n} 卷之{n} 第{n}{unit} "
-    "{era}{name}{role} {era}{name}{role} {shelf}"
+    "{era}{name}{role} {era}{name}{role} {shelf} "
+    "{title}{genre} {item}{genre} {to}{name} {to}{name}{office} {to}{name}{office}{few}首 {to}{title} "
+    "送{name}{office}{goes}{item} {name}{life} {season}{mood} {season}{to}{name}{office}"
 )
 _PARTS = {
     "heading": _HEADINGS,
@@ -33,6 +35,13 @@ _PARTS = {
     "unit": "卷 章 回 篇",
     "era": "汉 魏 晋 梁 后魏 隋 唐 唐 宋 宋 宋 金 元 明 明 清 国朝",
     "role": "撰 撰 撰 撰 著 编 注 辑 校 疏 译 述 等撰 奉敕撰",
+    "genre": "行 行 歌 吟 曲 引 辞 怨 赋 记 铭 论 说 赞 颂",
+    "to": "送 送 赠 赠 寄 和 答 酬 题 咏 忆 别 哭 呈 访 过 登 游 怀",
+    "office": "侍御 员外 郎中 使君 少府 判官 秀才 处士 上人 舍人 学士 山人",
+    "goes": "归 赴 之 游 还 入",
+    "life": "传 墓志铭 行状 神道碑",
+    "season": "春日 秋日 早春 晚秋 夏夜 冬夜 雨中 九日 除夕",
+    "mood": "有感 即事 书怀 偶成 杂咏",
     "shelf": "钦定四库全书 提要 目录 序 凡例 附录 经部 史部 子部 集部",
 }
 _SURNAMES = "王李张刘陈杨黄赵周吴徐孙朱马胡郭林何高郑罗梁谢宋唐许韩冯邓曹彭曾沈苏卢蒋蔡叶范陆袁洪顾孔"
