@@ -19,14 +19,16 @@ from .labeller import Labeller
 from .marking import Choices, choose_marks, make_edits
 from .models.model import Model
 from .punctuated import Gap, Punctuated
-from .text.characters import HAN_PATTERN, to_codes
+from .text.characters import HAN_PATTERN, MARKS, to_codes
 from .text.edits import Edits
 from .text.gaps import Gaps
 from .text.pairs import STYLES, in_style
 
 EXISTING = ("keep", "retype", "replace")
 BATCH = 30_000  # characters that go to the model together
-PROBE_CONTEXT = 8  # characters on each side of a line end
+PROBE_CONTEXT = 14  # characters on each side of a line end
+# How far each mark, as the likeliest at a break, suggests that a sentence might end there.
+_FINALITY = np.where(np.isin(MARKS, list("。？！")), 1.0, 0.15)
 
 Key = TypeVar("Key")
 _NOT_HAN = regex.compile(f"[^{HAN_PATTERN[1:]}+")
@@ -147,12 +149,13 @@ class Segmenter:
             )
 
     def _probe(self, seams: list[tuple[str, str]]) -> list[float]:
-        """The probability of a break between each two texts, from a few characters of each."""
+        """See `wrapping.Probe`. The model reads a few characters of each text."""
         lefts = [_NOT_HAN.sub("", left)[-PROBE_CONTEXT:] or "□" for left, _ in seams]
         texts = [
             left + _NOT_HAN.sub("", right)[:PROBE_CONTEXT]
             for left, (_, right) in zip(lefts, seams, strict=True)
         ]
         lengths = np.array([len(text) for text in texts])
-        breaks = self.labeller.label(to_codes("".join(texts)), lengths).breaks
-        return breaks[lengths.cumsum() - lengths + [len(left) - 1 for left in lefts]].tolist()
+        labels = self.labeller.label(to_codes("".join(texts)), lengths)
+        gaps = lengths.cumsum() - lengths + [len(left) - 1 for left in lefts]
+        return (labels.breaks[gaps] * _FINALITY[labels.marks[gaps]]).tolist()

@@ -72,6 +72,15 @@ def test_an_entity_or_a_formula_is_one_character(oracle):
     assert oracle.labeller.seen == ["白日\ufffd山\ufffd黃河山弇"]
 
 
+def test_a_column_that_is_known_explains_a_doubtful_line_end(oracle):
+    oracle.punctuate(
+        bare(WRAPPED) + "\n" + (doubtful := "欲窮千里目更上一層樓白日依山盡黃河入海流\n始計第一")
+    )
+    assert oracle.labeller.seen[-1] == doubtful.replace("\n", "")
+    oracle.punctuate(doubtful)
+    assert oracle.labeller.seen[-1] == "始計第一"
+
+
 def test_either_reading_can_be_forced(oracle):
     oracle.punctuate(bare(WRAPPED), lines="paragraphs")
     assert oracle.labeller.seen == bare(WRAPPED).split()

@@ -12,7 +12,7 @@ import regex
 from ..text.characters import HAN_PATTERN, LINE_ENDS, URL
 from .document import GLYPH, Paragraph, Run
 from .notes import passages
-from .wrapping import Probe, soft_ends
+from .wrapping import Wrapping
 
 LINES = ("auto", "wrapped", "paragraphs")
 # A form feed after a line end is a page break in OCR output, and no blank line.
@@ -92,11 +92,11 @@ def _paragraph(lines: list[Line]) -> Paragraph:
     return Paragraph(lines[0].start, passages(runs), joins)
 
 
-def paragraphs(text: str, lines: str, probe: Probe) -> list[Paragraph]:
+def paragraphs(text: str, lines: str, wrapping: Wrapping) -> list[Paragraph]:
     """`lines` is one of LINES. A blank line always ends a paragraph."""
     blocks = list(_blocks(text))
     if lines == "auto":
-        soft = soft_ends([[line.seen for line in block] for block in blocks], probe)
+        soft = wrapping.soft_ends([[line.seen for line in block] for block in blocks])
     else:
         soft = [set(range(len(block) - 1) if lines == "wrapped" else ()) for block in blocks]
     found = []

@@ -11,7 +11,7 @@ import regex
 
 from . import plain, tei
 from .document import Document
-from .wrapping import Probe
+from .wrapping import Probe, Wrapping
 
 WINDOW = 8000  # characters whose layout is judged together
 MARGIN = 1000  # of those, how many are left to be judged again with the next
@@ -28,7 +28,7 @@ class _Cutter:
     """Plain text, as far as it has come."""
 
     def __init__(self, lines: str, probe: Probe) -> None:
-        self.lines, self.probe = lines, probe
+        self.lines, self.wrapping = lines, Wrapping(probe)
         self.waiting = ""
         self.size = WINDOW  # more, while a long paragraph is being waited for
 
@@ -53,11 +53,11 @@ class _Cutter:
         return self._whole(self.waiting)
 
     def _whole(self, text: str) -> Document:
-        return Document.of(text, 0, len(text), plain.paragraphs(text, self.lines, self.probe))
+        return Document.of(text, 0, len(text), plain.paragraphs(text, self.lines, self.wrapping))
 
     def _beginning(self, text: str) -> Document | None:
         """The first paragraphs of a text that goes on, if one of them ends in time or must be cut."""
-        paragraphs = plain.paragraphs(text, self.lines, self.probe)
+        paragraphs = plain.paragraphs(text, self.lines, self.wrapping)
         count = sum(paragraph.start < len(text) - MARGIN for paragraph in paragraphs) - 1
         if count > 0:
             return Document.of(text, 0, paragraphs[count].start, paragraphs[:count])
@@ -70,7 +70,7 @@ class _Cutter:
             return found.end()
         for pattern in _SEAMS:
             if seams := list(pattern.finditer(text, near))[:50]:
-                return seams[np.argmax(self.probe([(seam[1], seam[2]) for seam in seams]))].start()
+                return seams[np.argmax(self.wrapping.probe([(seam[1], seam[2]) for seam in seams]))].start()
         found = _SAFE_CUT.search(text, near)
         return found.end() if found else len(text)
 

@@ -22,6 +22,7 @@ from .language import LanguageArchitecture, LanguageModel
 from .model import Model
 
 BEAM_ROWS = 4096  # characters whose tags are searched at a time
+HEADING_ODDS = 3  # how much commoner headings are, beside sentences of one clause, in books than in training
 
 
 class Labels(NamedTuple):
@@ -59,6 +60,11 @@ class GapReader(Reader):
         to_marks = np.eye(len(MARKS), dtype=np.float32)[[MARKS.index(label) for label in self.model.labels]]
         marks = np.einsum("nk,km->nm", p, to_marks)  # not BLAS, whose threads would spin
         breaks = 1 - marks[:, 0]
+        # Wang et al. take any line with no break inside for a title. Here that only shifts the odds.
+        stops = passages.lengths.cumsum()
+        inner = np.add.reduceat(breaks > 0.5, stops - passages.lengths, dtype=int) - (breaks[stops - 1] > 0.5)
+        lone = stops[(inner == 0) & passages.opens & passages.closes] - 1
+        breaks[lone] /= breaks[lone] + HEADING_ODDS * marks[lone, 0]
         return Labels(1 + marks[:, 1:].argmax(1), breaks, breaks > self.model.threshold, pairs)
 
 
