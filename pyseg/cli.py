@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--init", metavar="M", help="fine-tune this model, or this Hugging Face BERT folder")
     length = train.add_mutually_exclusive_group()
     length.add_argument(
-        "--steps", type=_above(0, int), metavar="N", help="default: one pass, and at least 200"
+        "--steps", type=_above(0, int), metavar="N", help="default: a pass; more if that is few"
     )
     length.add_argument("--minutes", type=_above(0, float), metavar="M")
     existing = train.add_mutually_exclusive_group()

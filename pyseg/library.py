@@ -40,7 +40,10 @@ def find_texts(paths: Sequence[Path]) -> list[tuple[Path, str]]:
             raise PysegError(f"there is no {TEXT_FILE} in {path}; check the path")
         if others:
             reason = f"not a {TEXT_FILE}, or a folder that is linked or unreadable"
-            print(f"pyseg: skipped {len(others)} such as {others[0]}: {reason}", file=sys.stderr)
+            print(
+                f"pyseg: skipped {len(others)} of the entries in {path}, such as {others[0].name}: {reason}",
+                file=sys.stderr,
+            )
         skip = len(path.parts) - (not path.is_dir())
         found += [(file, "/".join(file.parts[skip:])) for file in texts]
     return found

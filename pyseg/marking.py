@@ -19,7 +19,7 @@ from .text.pairs import QUOTES, TITLES, Pairs
 
 SURE = 0.9  # a break that any thorough editor would have marked
 LONGEST_CLAUSE = 24  # a longer stretch without a mark is one that the editor has not been through
-BONUS = {QUOTES: 1.0, TITLES: 0.5}  # see `balanced_tags`
+BONUS = {QUOTES: 0.5, TITLES: 0.0}  # see `balanced_tags`
 
 _MARK_CODES = np.append(0, to_codes("".join(MARKS)))
 _FULL_STOP, _LIST = map(MARKS.index, "。、")

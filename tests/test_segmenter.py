@@ -21,9 +21,9 @@ def test_text_without_chinese_comes_back_whole(text):
 
 
 def test_the_shipped_model_punctuates_a_passage():
-    result = pyseg.punctuate("先帝創業未半而中道崩殂今天下三分益州疲弊此誠危急存亡之秋也")
-    assert "今天下三分，益州疲弊，此誠" in result
-    assert result.endswith("之秋也。")
+    result = pyseg.punctuate("林盡水源便得一山土地平曠屋舍儼然阡陌交通雞犬相聞黃髮垂髫並怡然自樂")
+    assert "土地平曠，屋舍儼然" in result
+    assert result.endswith("黃髮垂髫，並怡然自樂。")
 
 
 def test_the_shipped_model_scores_well_on_the_sample():

@@ -37,6 +37,7 @@ class Decoding:
     transition_weight: float = 0.0  # of the log-probabilities that `tag_pairs` give
     tag_pairs: list[list[int]] = field(default_factory=list)  # [K, K], how often each tag follows each
     partner_weight: float = 0.0  # of the partner's log-probabilities, beside the language model's
+    heading_odds: float = 1.0  # divides the odds of a mark at the end of a line that has no other
 
 
 @dataclass(frozen=True)

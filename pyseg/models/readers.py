@@ -22,7 +22,6 @@ from .language import LanguageArchitecture, LanguageModel
 from .model import Model
 
 BEAM_ROWS = 4096  # characters whose tags are searched at a time
-HEADING_ODDS = 3  # how much commoner headings are, beside sentences of one clause, in books than in training
 
 
 class Labels(NamedTuple):
@@ -64,7 +63,7 @@ class GapReader(Reader):
         stops = passages.lengths.cumsum()
         inner = np.add.reduceat(breaks > 0.5, stops - passages.lengths, dtype=int) - (breaks[stops - 1] > 0.5)
         lone = stops[(inner == 0) & passages.opens & passages.closes] - 1
-        breaks[lone] /= breaks[lone] + HEADING_ODDS * marks[lone, 0]
+        breaks[lone] /= breaks[lone] + self.model.decoding.heading_odds * marks[lone, 0]
         return Labels(1 + marks[:, 1:].argmax(1), breaks, breaks > self.model.threshold, pairs)
 
 

@@ -1,5 +1,6 @@
 """From the options of `pyseg train` to a run, new or resumed."""
 
+import math
 import sys
 import tempfile
 from argparse import Namespace
@@ -20,6 +21,7 @@ from .systems import fit_to_corpus, plan, with_decoding
 SAMPLE = Path(__file__).with_name("sample.txt")
 CACHE = "corpus-cache"
 LEAST_STEPS = 200  # of a run whose length is not given; otherwise that is one pass over the corpus
+ADAPTING_PASSES = 3
 SKIPS_SHOWN = 20
 
 
@@ -44,7 +46,10 @@ def _start(args: Namespace, out: Path) -> tuple[Run, Model, Corpus]:
     model, settings, initial = plan(args)
     corpus = _open_corpus(args.corpus, args.encoding, out)
     model = fit_to_corpus(model, initial, corpus, args.no_fold)
-    steps = max(LEAST_STEPS, len(corpus.tokens) // settings.characters)
+    one_pass = len(corpus.tokens) / settings.characters
+    # More passes over a small corpus would have a model that is trained already learn it by heart.
+    least = min(LEAST_STEPS, math.ceil(ADAPTING_PASSES * one_pass)) if initial else LEAST_STEPS
+    steps = max(least, int(one_pass))
     paths = [str(path.resolve()) for path in args.corpus]
     (out / LOG).unlink(missing_ok=True)
     return Run(paths, args.encoding, corpus.digest, settings, args.seed, steps, None), model, corpus

@@ -45,6 +45,7 @@ class Recipe:
     pairs: bool = False
     labels: Sequence[str] = MARKS
     window: int = Model.window
+    threshold: float = Model.threshold
     tags: str = Model.tags
     crf: bool = False
     decoding: Decoding = field(default_factory=Decoding)
@@ -84,12 +85,16 @@ RECIPES = {
         DEFAULT,
         Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True, augment=True),
         pairs=True,
+        threshold=0.45,
+        decoding=Decoding(heading_odds=5.0),
     ),
     # The default for a GPU, which sees the corpus many times over. Compacted, it fits a wheel of 40 MB.
     "large": Recipe(
         replace(DEFAULT, width=384, hidden=1152, bigram_buckets=480_000, dropout=0.1),
         Settings(32768, rate=0.003, table_rate=0.6, muon=True, augment=True, weight_decay=0.05, warmup=200),
         pairs=True,
+        threshold=0.45,
+        decoding=Decoding(heading_odds=5.0),
     ),
     "bert-pretrain": replace(
         _BERT, architecture=replace(BERT, segments=True), settings=replace(_BERT_SETTINGS, pretrain=True)
