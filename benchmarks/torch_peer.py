@@ -139,6 +139,25 @@ def has_bf16() -> bool:
     return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+class FloatMuon(torch.optim.Optimizer):
+    """Muon in fp32. PyTorch's own multiplies in bf16, which a processor without it emulates, slowly."""
+
+    @torch.no_grad()
+    def step(self) -> None:
+        (group,), (a, b, c) = self.param_groups, optimizers.NEWTON_SCHULZ
+        for weight in group["params"]:
+            mean = self.state[weight].setdefault("mean", torch.zeros_like(weight))
+            mean.lerp_(weight.grad, 1 - optimizers.MUON_MOMENTUM)
+            x = weight.grad.lerp(mean, optimizers.MUON_MOMENTUM)
+            tall = x.shape[0] > x.shape[1]
+            x = (x.T if tall else x) / (x.norm() + optimizers.EPS)
+            for _ in range(5):
+                gram = x @ x.T
+                x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+            weight.mul_(1 - group["lr"] * group["decay"])
+            weight.sub_(x.T if tall else x, alpha=group["lr"] * optimizers.muon_gain(weight.shape))
+
+
 class TorchTrainer:
     """pyseg's `Trainer`, for batches of equal lengths.
 
@@ -179,7 +198,9 @@ class TorchTrainer:
         self.optimizers = [
             torch.optim.AdamW(groups, settings.rate, (optimizers.BETA1, optimizers.BETA2), fused=True)
         ]
-        if muon:
+        if muon and not (muon[0].is_cuda or has_bf16()):
+            self.optimizers.append(FloatMuon(muon, {"lr": settings.rate, "decay": settings.weight_decay}))
+        elif muon:
             self.optimizers.append(
                 torch.optim.Muon(muon, settings.rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw")
             )
