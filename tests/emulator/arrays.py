@@ -131,6 +131,6 @@ class ndarray:
 FUNCTIONS = {np.concatenate, np.zeros_like}
 for _name in ("astype", "copy", "fill", "max", "ravel", "repeat", "reshape", "sum", "swapaxes"):
     setattr(ndarray, _name, on_device(getattr(np.ndarray, _name)))
-for _name in ("add", "iadd", "itruediv", "matmul", "mul", "neg", "sub"):
+for _name in ("add", "iadd", "imul", "itruediv", "matmul", "mul", "neg", "sub"):
     setattr(ndarray, f"__{_name}__", on_device(getattr(operator, _name)))
 ndarray.__radd__, ndarray.__rmul__ = ndarray.__add__, ndarray.__mul__

@@ -57,7 +57,6 @@ void cvt_rn_bf16x2_f32(unsigned& pair, float high, float low);
 #define __launch_bounds__(...)
 
 #define __expf __builtin_expf
-#define erff __builtin_erff
 #define exp2f __builtin_exp2f
 #define fmaxf __builtin_fmaxf
 #define log2f __builtin_log2f
@@ -65,6 +64,7 @@ void cvt_rn_bf16x2_f32(unsigned& pair, float high, float low);
 #define powf __builtin_powf
 #define sqrtf __builtin_sqrtf
 #define tanhf __builtin_tanhf
+inline float __fdividef(float a, float b) { return a / b; }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a > b ? a : b; }

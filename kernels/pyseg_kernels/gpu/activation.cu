@@ -20,7 +20,7 @@ KERNEL(THREADS) add_bias_backward(const bf16* dy, const bf16* z, int rows, int w
                                   float* dbias) {
   const int stripe = blockIdx.y * STRIPE, column = stripe + lane() * PACK, count = width - column;
   Pack sums;
-  FOR_ROWS_OF_BAND(row, rows) {
+  for (int row = blockIdx.x * WARPS + warp(); row < rows; row += gridDim.x * WARPS) {
     const size_t offset = (size_t)row * width + column;
     Pack value = load(dy + offset, count);
     if (z) {

@@ -29,6 +29,9 @@ struct Head {
     return ((size_t)(start + t) * parts + part) * heads + head;
   }
 
+  // A warp whose rows all lie past the sequence's end only helps to fetch.
+  DEVICE bool idle() const { return own + warp() * SIDE >= length; }
+
   DEVICE void fetch(Rows& rows, const bf16* x, int t, int parts = 1, int part = 0) const {
     rows.fetch(x + index(t, parts, part) * width, parts * heads * width, length - t, width);
   }
@@ -37,10 +40,7 @@ struct Head {
   DEVICE void write(const Output& output, Rows& spare, bf16* x, int parts = 1, int part = 0) const {
     const int top = warp() * SIDE;
     __syncwarp();
-    UNROLLED(j, D / SIDE) UNROLLED(pair, 4) {
-      bf16* place = &spare.at[top + Sums::row(2 * pair)][j * SIDE + Sums::column(2 * pair)];
-      *(unsigned*)place = narrow_pair(output[j].at[2 * pair], output[j].at[2 * pair + 1]);
-    }
+    UNROLLED(j, D / SIDE) spare.put(top, j * SIDE, output[j]);
     __syncwarp();
     for (int i = lane(); i < SIDE * D / PACK; i += WARP) {
       const int row = top + i / (D / PACK), column = i % (D / PACK) * PACK;
@@ -125,6 +125,7 @@ DEVICE void forward(const Head<D>& head, const bf16* qkv, float scale, bf16* y) 
   Sums output[D / SIDE] = {};
   for (int t = 0; t < head.length; t += TILE) {
     fetch_keys(head, qkv, t, k, v);
+    if (head.idle()) continue;
     Scores p;
     compare(p, q, k);
     scale_and_mask(p, scale, head.length - t);
@@ -152,7 +153,6 @@ DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv
   head.fetch(upstream, dy, head.own);
   Scores p, dp;
   const auto score = [&](int t) {
-    fetch_keys(head, qkv, t, k, v);
     compare(p, q, k);
     compare(dp, upstream, v);
     scale_and_mask(p, scale, head.length - t);
@@ -161,6 +161,8 @@ DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv
   Softmax softmax;
   float weighted[2] = {};
   for (int t = 0; t < head.length; t += TILE) {
+    fetch_keys(head, qkv, t, k, v);
+    if (head.idle()) continue;
     score(t);
     softmax.absorb(p);
     UNROLLED(h, 2) weighted[h] *= softmax.shrink[h];
@@ -174,8 +176,12 @@ DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv
     if (t < head.length && lane() % 4 == 0) summaries[head.index(t)] = rows[h];
   }
 
+  // This walk goes backwards, since the last keys are still at hand.
   Sums dq[D / SIDE] = {};
-  for (int t = 0; t < head.length; t += TILE) {
+  const int last = (head.length - 1) / TILE * TILE;
+  for (int t = last; t >= 0; t -= TILE) {
+    if (t < last) fetch_keys(head, qkv, t, k, v);
+    if (head.idle()) continue;
     score(t);
     UNROLLED(j, SPAN) UNROLLED(i, 8) {
       const Summary row = rows[Sums::half(i)];
@@ -203,6 +209,7 @@ DEVICE void key_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, 
       queries[i] = t + i < head.length ? summaries[head.index(t + i)] : Summary{infinity(), 0.0f};
     }
     await_tiles();
+    if (head.idle()) continue;
     Scores p, dp;
     compare(p, k, q);
     compare(dp, v, upstream);

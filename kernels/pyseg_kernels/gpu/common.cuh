@@ -152,7 +152,10 @@ DEVICE void add_stripe(float* target, int count, Pack sums) {
   __syncthreads();
 }
 
-DEVICE float normal_cdf(float x) { return 0.5f + 0.5f * erff(0.70710678f * x); }
+// A logistic curve that is within 2e-4, which bf16 cannot tell, in a third of erff's instructions.
+DEVICE float normal_cdf(float x) {
+  return __fdividef(1.0f, 1.0f + __expf(-x * (1.5976f + 0.070566f * x * x)));
+}
 
 DEVICE Pack gelu(Pack x) {
   UNROLLED(i, PACK) x.at[i] *= normal_cdf(x.at[i]);

@@ -12,7 +12,7 @@ from .. import Array, BackendError
 from ..threads import Item, Result
 from .cuda import BF16, cupy
 
-ROWS_VARIABLE, ROWS = "PYSEG_GPU_ROWS", 65536
+ROWS_VARIABLE, ROWS = "PYSEG_GPU_ROWS", 98304
 
 
 def asynchronous() -> bool:

@@ -2,8 +2,10 @@
 
 from .. import Array
 from .contest import fastest_product
-from .launch import Kernel, activations, bands_and_stripes
+from .launch import STRIPE, Kernel, activations, cover
 from .product import Factor, factor, product
+
+BIAS_ROWS = 128  # to a block. With fewer, its time goes on the atomic additions at the end.
 
 _add_bias_backward = Kernel("activation.cu", "add_bias_backward")
 
@@ -25,7 +27,8 @@ def linear_backward(
     dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
 ) -> Array:
     sloped = None if z is None else activations(*dy.shape)
-    _add_bias_backward(bands_and_stripes(*dy.shape), dy, z, *dy.shape, sloped, dbias)
+    blocks = cover(len(dy), BIAS_ROWS), cover(dy.shape[1], STRIPE)
+    _add_bias_backward(blocks, dy, z, *dy.shape, sloped, dbias)
     dz, dx = factor(dy if sloped is None else sloped), activations(*x.shape)
     fastest_product(factor(x).T, dz, dweight)
     fastest_product(dz, factor(weight).T, dx)

@@ -1,21 +1,28 @@
 // The matrix product, with what follows it fused in.
 //
-// A block makes 128 x 128 of the result, and each of its four warps a quarter of that. The block walks
-// along K in slices, and fetches three slices ahead of the one that it multiplies.
+// A block makes 128 x 128 of the result, and each of its eight warps 64 x 32 of that. The block walks
+// along K in slices, and fetches the next while it multiplies one.
 #include "tensor_cores.cuh"
 
 constexpr int TILE = 128;
-constexpr int SLICE = 32;
-constexpr int STAGES = 4;
-constexpr int SHARED_BYTES = 81920;
-constexpr int SPAN = TILE / 2 / SIDE;  // fragments along each side of a warp's quarter
+constexpr int SLICE = 64;
+constexpr int STAGES = 2;
+constexpr int SHARED_BYTES = 73728;
+constexpr int BLOCK = 256;   // threads
+constexpr int RESIDENT = 2;  // blocks on a multiprocessor
+// The warps stand in two rows, and each has TALL x WIDE fragments.
+constexpr int ACROSS = BLOCK / WARP / 2, TALL = TILE / 2 / SIDE, WIDE = TILE / ACROSS / SIDE;
+
+DEVICE int warp_top() { return warp() / ACROSS * TALL * SIDE; }
+DEVICE int warp_left() { return warp() % ACROSS * WIDE * SIDE; }
 
 // One slice of a factor. Its memory has K along the rows, or else down the columns.
 template <bool K_ALONG_ROWS>
 struct Slice : Tile<K_ALONG_ROWS ? TILE : SLICE, K_ALONG_ROWS ? SLICE : TILE> {
   DEVICE void fetch_at(const bf16* matrix, int stride, int outer, int outer_end, int k, int k_end) {
-    if (K_ALONG_ROWS) this->fetch(matrix + (size_t)outer * stride + k, stride, outer_end - outer, k_end - k);
-    else this->fetch(matrix + (size_t)k * stride + outer, stride, k_end - k, outer_end - outer);
+    const int row = K_ALONG_ROWS ? outer : k, rows = (K_ALONG_ROWS ? outer_end : k_end) - row;
+    const int column = K_ALONG_ROWS ? k : outer, columns = (K_ALONG_ROWS ? k_end : outer_end) - column;
+    this->template fetch<BLOCK>(matrix + (size_t)row * stride + column, stride, rows, columns);
   }
 };
 
@@ -25,21 +32,17 @@ struct Share {
   int a_stride, b_stride, m, n, top, left, first, last;
 };
 
-typedef float Result[TILE][TILE + PACK];
-static_assert(sizeof(Result) <= SHARED_BYTES, "");
-
 template <bool A_TRANSPOSED, bool B_TRANSPOSED>
-DEVICE void multiply(const Share& s, void* memory) {
+DEVICE void multiply(const Share& s, void* memory, Sums (&sums)[TALL][WIDE]) {
   struct Stage {
     Slice<!A_TRANSPOSED> a;
     Slice<B_TRANSPOSED> b;
   };
   static_assert(STAGES * sizeof(Stage) <= SHARED_BYTES, "");
   Stage* stages = (Stage*)memory;
-  const int top = warp() / 2 * TILE / 2, left = warp() % 2 * TILE / 2;
+  const int top = warp_top(), left = warp_left();
   const int slices = (s.last - s.first + SLICE - 1) / SLICE;
   const bool beyond_the_edge = s.top + top >= s.m || s.left + left >= s.n;
-  Sums sums[SPAN][SPAN] = {};
 
   for (int slice = 1 - STAGES; slice < slices; ++slice) {
     // Past the barrier, this slice has landed, and everyone has finished with the stage to be refilled.
@@ -54,28 +57,21 @@ DEVICE void multiply(const Share& s, void* memory) {
     if (slice < 0 || beyond_the_edge) continue;
     const Stage& stage = stages[slice % STAGES];
     UNROLLED(k, SLICE / SIDE) {
-      Fragment a[SPAN], b[SPAN];
-      UNROLLED(i, SPAN) a[i] = stage.a.template left<A_TRANSPOSED>(top + i * SIDE, k * SIDE);
-      UNROLLED(j, SPAN) b[j] = stage.b.template right<B_TRANSPOSED>(k * SIDE, left + j * SIDE);
-      UNROLLED(i, SPAN) UNROLLED(j, SPAN) sums[i][j].add_product(a[i], b[j]);
+      Fragment b[WIDE];
+      UNROLLED(j, WIDE) b[j] = stage.b.template right<B_TRANSPOSED>(k * SIDE, left + j * SIDE);
+      UNROLLED(i, TALL) {
+        const Fragment a = stage.a.template left<A_TRANSPOSED>(top + i * SIDE, k * SIDE);
+        UNROLLED(j, WIDE) sums[i][j].add_product(a, b[j]);
+      }
     }
   }
-
-  // The result replaces the stages, so that it can leave in whole rows.
-  __syncthreads();
-  Result& result = *(Result*)memory;
-  UNROLLED(i, SPAN) UNROLLED(j, SPAN) UNROLLED(pair, 4) {
-    float* place = &result[top + i * SIDE + Sums::row(2 * pair)][left + j * SIDE + Sums::column(2 * pair)];
-    *(float2*)place = float2{sums[i][j].at[2 * pair], sums[i][j].at[2 * pair + 1]};
-  }
-  __syncthreads();
 }
 
 // z [m, n] = gain * a [m, k] b [k, n] + bias + addend_gain * addend, and activated = gelu(z).
 // With `totals` in place of z, it is totals += a b, and blockIdx.y may pick a part of K: a weight's
 // gradient has few tiles and a long K. blockIdx.z picks from a stack of products.
 // At most one factor is transposed. Absent arrays are null.
-KERNEL(TILE_THREADS, 2) product(const bf16* a, bool a_transposed, int a_stride,
+KERNEL(BLOCK, RESIDENT) product(const bf16* a, bool a_transposed, int a_stride,
                                 const bf16* b, bool b_transposed, int b_stride, int m, int n, int k,
                                 float gain, const float* bias, const bf16* addend, float addend_gain,
                                 bf16* z, bf16* activated, float* totals) {
@@ -87,26 +83,32 @@ KERNEL(TILE_THREADS, 2) product(const bf16* a, bool a_transposed, int a_stride,
   a += (size_t)blockIdx.z * (a_transposed ? k : m) * a_stride;
   b += (size_t)blockIdx.z * (b_transposed ? n : k) * b_stride;
   const Share share = {a, b, a_stride, b_stride, m, n, top, left, first, min(k, first + part)};
-  if (a_transposed) multiply<true, false>(share, memory);
-  else if (b_transposed) multiply<false, true>(share, memory);
-  else multiply<false, false>(share, memory);
+  Sums sums[TALL][WIDE] = {};
+  if (a_transposed) multiply<true, false>(share, memory, sums);
+  else if (b_transposed) multiply<false, true>(share, memory, sums);
+  else multiply<false, false>(share, memory, sums);
 
-  const Result& result = *(const Result*)memory;
   const int rows = min(TILE, m - top);
   const size_t corner = ((size_t)blockIdx.z * m + top) * n + left;
   if (totals) {
-    const int column = threadIdx.x;
-    if (left + column >= n) return;
-    totals += corner + column;
-    for (int row = 0; row < rows; ++row) atomicAdd(totals + (size_t)row * n, result[row][column]);
+    UNROLLED(i, TALL) UNROLLED(j, WIDE) UNROLLED(e, 8) {
+      const int row = warp_top() + i * SIDE + Sums::row(e), column = warp_left() + j * SIDE + Sums::column(e);
+      if (row < rows && left + column < n) atomicAdd(totals + corner + row * n + column, sums[i][j].at[e]);
+    }
     return;
   }
+
+  // The result replaces the stages, so that it can leave in whole rows.
+  auto& result = *(Tile<TILE, TILE>*)memory;
+  __syncthreads();
+  UNROLLED(i, TALL) UNROLLED(j, WIDE) result.put(warp_top() + i * SIDE, warp_left() + j * SIDE, sums[i][j]);
+  __syncthreads();
   constexpr int PACKS = TILE / PACK;
   const int column = threadIdx.x % PACKS * PACK, count = n - left - column;
   const Pack shift = bias ? load(bias + left + column, count) : Pack();
-  for (int row = threadIdx.x / PACKS; row < rows; row += TILE_THREADS / PACKS) {
+  for (int row = threadIdx.x / PACKS; row < rows; row += BLOCK / PACKS) {
     const size_t offset = corner + (size_t)row * n + column;
-    Pack value = gain * load(&result[row][column], PACK) + shift;
+    Pack value = gain * load(&result.at[row][column], PACK) + shift;
     if (addend) value = value + addend_gain * load(addend + offset, count);
     if (z) store(z + offset, count, value);
     if (activated) store(activated + offset, count, gelu(value));

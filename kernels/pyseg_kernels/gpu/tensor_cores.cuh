@@ -73,8 +73,9 @@ struct alignas(16) Tile {
 
   // Starts to copy a corner of a matrix, with zeros beyond its `rows` and `columns`.
   // The matrix is made of whole packs on 16-byte boundaries.
+  template <int BLOCK = TILE_THREADS>
   DEVICE void fetch(const bf16* corner, int stride, int rows, int columns) {
-    constexpr int ACROSS = COLUMNS / PACK, DOWN = TILE_THREADS / ACROSS;
+    constexpr int ACROSS = COLUMNS / PACK, DOWN = BLOCK / ACROSS;
     const int column = threadIdx.x % ACROSS * PACK;
     UNROLLED(i, ROWS / DOWN) {
       const int row = threadIdx.x / ACROSS + i * DOWN;
@@ -84,6 +85,12 @@ struct alignas(16) Tile {
             "r"(row < rows && column < columns ? 16 : 0)
           : "memory");
     }
+  }
+
+  // Rounds a warp's sums into the square that starts at [top][left].
+  DEVICE void put(int top, int left, const Sums& sums) {
+    const Fragment x = sums.narrowed();
+    UNROLLED(i, 4) *(unsigned*)&at[top + Sums::row(2 * i)][left + Sums::column(2 * i)] = x.pairs[i];
   }
 
   // The left factor a[m.., k..], where this tile holds a, or with TRANSPOSED its transpose.
