@@ -16,6 +16,7 @@ from .errors import PysegError
 from .models.model import Model
 from .models.readers import Labels, Reader, reader_for
 
+MARGIN = 16  # characters of context that a gap has towards the cut end of a long window
 BATCH_ROWS = 512  # what one thread takes through the model at a time
 # Multiply-adds that NumPy gets through while Numba would still be loading its kernels.
 WORTH_NUMBA = 1e10
@@ -43,7 +44,8 @@ class Labeller:
             return read(reader, codes, lengths)
 
     def _overlap(self, reader: Reader, codes: Array, lengths: Array) -> Labels:
-        windows, bounds = overlapping_windows(lengths, self.model.window, self.model.window // 8)
+        window = self.model.window
+        windows, bounds = overlapping_windows(lengths, window, min(window // 8, MARGIN))
         hints = self._partner.label(codes, lengths).breaks if self._partner else None
         rows = self._read(reader, codes, windows, bounds[:-1], bounds[1:], hints)
         whole = np.ones(len(lengths), bool)

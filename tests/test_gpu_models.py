@@ -29,7 +29,17 @@ from pyseg.train.trainer import Trainer
 from pyseg_kernels import reference
 
 # ruff: noqa: F811
-MODELS = ["default", "bert-pretrain", "bert", "bert-bilstm-crf", "bilstm-crf", "bigru", "gru-lm", "crf"]
+MODELS = [
+    "default",
+    "large",
+    "bert-pretrain",
+    "bert",
+    "bert-bilstm-crf",
+    "bilstm-crf",
+    "bigru",
+    "gru-lm",
+    "crf",
+]
 TINY = "--layers 1 --width 32"
 TOOL = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "train_large.py"))
 
@@ -87,7 +97,7 @@ def test_batches_cut_on_the_device_are_the_hosts(gpu, checks, corpus):
         tally.clear()
         ours, theirs = on_device[step], on_host[step]
         assert tally["bytes"] == 5 * 8 * len(theirs.lengths)
-        np.testing.assert_equal((ours.ids.get(), ours.lengths, ours.labels.get()), tuple(theirs))
+        np.testing.assert_equal((ours.ids.get(), ours.lengths, ours.labels.get()), theirs[:3])
         assert ours.characters == theirs.characters
 
 
@@ -156,7 +166,7 @@ def test_refusals(gpu, model_folder, monkeypatch, capsys, command):
 
     assert "computes in bf16" in last_words("--precision", "fp32")
     monkeypatch.setattr(limits, "allocation", 9999)
-    assert all(words in last_words() for words in ("too little memory", "PYSEG_GPU_ROWS below 65536"))
+    assert all(words in last_words() for words in ("too little memory", "PYSEG_GPU_ROWS below 98304"))
     monkeypatch.setenv("PYSEG_GPU_ROWS", "many")
     assert "PYSEG_GPU_ROWS is 'many'" in last_words()
 

@@ -16,6 +16,7 @@ from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.batches import Batch
 from pyseg.train.objective import LanguageModelling, Objective, Tagging
 from pyseg.train.pretraining import Pretraining
+from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference as ops
 from pyseg_kernels.reference.activation import coarse_gelu
 
@@ -133,18 +134,17 @@ def test_cross_entropy(rng):
     )
 
 
-def test_objective_with_its_side_losses(rng, monkeypatch):
-    objective = Objective(
-        ops, Model(replace(DEFAULT, layers=1), Vocabulary([""] * 6), pairs=True), side_weight=0.5
-    )
+def test_objective_with_its_side_and_cloze_losses(rng, monkeypatch):
+    model = Model(replace(DEFAULT, layers=1, bigram_dropout=0.3), Vocabulary([""] * 6), pairs=True)
+    objective = Objective(ops, model, replace(RECIPES["large"].settings, side_weight=0.5))
     labels = np.stack([[-1, 2, -1, -1, -1, 1, 0, 5, -1], *rng.integers(-1, 5, (2, ROWS))], 1)
-    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels)
+    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels, masked=0.7)
     terms, cross_entropy = [], ops.cross_entropy
     monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
 
     def loss():
         objective(batch, 0.25, same_dropout())
-        return sum(term for term, _ in terms[-5:])
+        return sum(term for term, _ in terms[-6:])
 
     randomize(objective, rng)
     loss()

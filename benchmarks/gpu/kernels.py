@@ -21,10 +21,10 @@ CHECKED = 256  # rows of a large result
 
 def layer_shapes() -> Iterator[tuple[int, int, int]]:
     """The rows, inputs and outputs of the blocks' linear layers, in a training step."""
-    for name in ("large", "default", "bert"):
+    for name in ("large", "default"):
         a: Any = RECIPES[name].architecture
         layers = (a.width, a.hidden), (a.hidden, a.width), (a.width, 3 * a.width), (a.width, a.width)
-        yield from ((RECIPES[name].settings.characters, *layer) for layer in layers)
+        yield from ((RECIPES[name].settings.characters, *layer) for layer in dict.fromkeys(layers))
 
 
 def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.batches import Batch, Batches
 from pyseg.train.command import SAMPLE
 from pyseg.train.corpus import Corpus, open_corpus
-from pyseg.train.recipes import BERT, DEFAULT, RECIPES, Settings
+from pyseg.train.recipes import BERT, DEFAULT, LARGE, RECIPES, Settings
 from pyseg.train.resident import batches_for
 from pyseg.train.systems import fit_to_corpus
 from pyseg.train.trainer import Trainer
@@ -27,6 +27,7 @@ from ..timing import check
 _BERT = replace(BERT, layers=1, width=32, heads=2, hidden=48)
 SMALL: dict[str, AnyArchitecture] = {
     "default": replace(DEFAULT, layers=2, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4),
+    "large": replace(LARGE, layers=1, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4),
     "bert-pretrain": replace(_BERT, segments=True),
     "bert": _BERT,
     "bert-bilstm-crf": replace(_BERT, lstm=True),

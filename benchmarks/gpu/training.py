@@ -1,9 +1,10 @@
 """A whole training step, against PyTorch eager under bf16 autocast. Both are handed a batch on the host."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-from pyseg.train.recipes import RECIPES
+from pyseg.train.recipes import LARGE, RECIPES
 from pyseg_kernels import gpu
 
 from ..models import random_model
@@ -22,6 +23,9 @@ def run(bench: Bench) -> Iterator[Row]:
         from ..torch_peer import TorchTrainer
 
         recipe = RECIPES[CASES[name]]
+        if name == "large":  # the peer has no cloze head, and keeps every bigram
+            plain = replace(LARGE, bigram_dropout=0.0), replace(recipe.settings, masked=0.0)
+            recipe = replace(recipe, architecture=plain[0], settings=plain[1])
         model, batch = (
             random_model(recipe.architecture, recipe.pairs),
             random_batch(recipe.settings.characters),

@@ -41,6 +41,7 @@ class Architecture:
     convolution: int = 0  # positions mixed before each feed-forward
     bigram_buckets: int = 0
     bigram_width: int = 0
+    bigram_dropout: float = 0.0  # the share of whole bigrams that training leaves out
     dropout: float = 0.1
     eps: float = 1e-12
     segments: bool = False  # an embedding for each of the two passages that pre-training shows
@@ -56,18 +57,21 @@ class Architecture:
 class Bigrams(Layer):
     """A narrow embedding of the two bigrams that each character is in, projected to the model's width.
 
-    Names and set phrases then cost a look-up, not layers of attention.
+    Names and set phrases then cost a look-up, not layers of attention. A table this large can also learn
+    a corpus by heart, so training may leave some bigrams out, for both of their characters.
     """
 
-    def __init__(self, ops: Backend, buckets: int, bigram_width: int, width: int) -> None:
-        self.ops, self.buckets = ops, buckets
-        self.embedding = Embedding(ops, buckets, bigram_width, std=0.0)
-        self.projection = Linear(ops, 2 * bigram_width, width)
+    def __init__(self, ops: Backend, a: Architecture) -> None:
+        self.ops, self.buckets, self.dropout = ops, a.bigram_buckets, a.bigram_dropout
+        self.embedding = Embedding(ops, a.bigram_buckets, a.bigram_width, std=0.0)
+        self.projection = Linear(ops, 2 * a.bigram_width, a.width)
 
-    def __call__(self, ids: Array, lengths: Array) -> tuple[Array, Backward]:
-        pairs, embedding_backward = self.embedding(
-            self.ops.bigram_buckets(ids, lengths, self.buckets).ravel()
-        )
+    def __call__(self, ids: Array, lengths: Array, rng: Rng) -> tuple[Array, Backward]:
+        buckets = self.ops.bigram_buckets(ids, lengths, self.buckets)  # [N, 2], where 0 is no bigram
+        if rng is not None and self.dropout:
+            kept = rng.random(len(ids) + 1, np.float32) >= self.dropout
+            buckets *= self.ops.to_device(np.stack([kept[:-1], kept[1:]], 1))
+        pairs, embedding_backward = self.embedding(buckets.ravel())
         y, projection_backward = self.projection(pairs.reshape(len(ids), -1))
         return y, lambda dy: embedding_backward(projection_backward(dy))
 
@@ -76,9 +80,10 @@ class Embeddings(Layer):
     """x = characters + positions + bigrams + segments, as far as there are any, and h = LayerNorm(x)."""
 
     def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int) -> None:
-        self.characters = Embedding(ops, vocabulary_size, a.width)
+        # Without post-norm these go into the stream as they are, where large ones would drown the blocks.
+        self.characters = Embedding(ops, vocabulary_size, a.width, std=1.0 if a.post_norm else 0.2)
         self.positions = None if a.rotary else Embedding(ops, a.max_length, a.width)
-        self.bigrams = Bigrams(ops, a.bigram_buckets, a.bigram_width, a.width) if a.bigram_buckets else None
+        self.bigrams = Bigrams(ops, a) if a.bigram_buckets else None
         self.segments = Embedding(ops, 2, a.width, std=0.0) if a.segments else None
         self.norm, self.dropout = LayerNorm(ops, a.width, a.eps), Dropout(ops, a.dropout)
 
@@ -87,7 +92,7 @@ class Embeddings(Layer):
     ) -> tuple[Array, Array, Backward]:
         x, characters_backward = self.characters(ids)
         terms = [self.positions(positions(lengths))] if self.positions else []
-        terms += [self.bigrams(ids, lengths)] if self.bigrams else []
+        terms += [self.bigrams(ids, lengths, rng)] if self.bigrams else []
         terms += (
             [self.segments(np.zeros_like(ids) if segments is None else segments)] if self.segments else []
         )

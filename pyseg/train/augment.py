@@ -24,13 +24,15 @@ _FULL_STOPS = [MARKS.index(mark) for mark in "。？！"]
 _HEADINGS = (
     "{title} {title} {title} {title} {title} {item} {item} {title}序 {title}{part} {title}卷{n} {title}卷{n} "
     "{title}卷第{n} {title}卷之{n} {title}第{n} {item}第{n} {title}{few}首 卷{n} 卷之{n} 第{n}{unit} "
-    "{era}{name}{role} {era}{name}{role} {shelf} "
+    "{era}{name}{role} {era}{name}{role} {era}{item}{role} {name} {era}{name} {shelf} {item}{part} "
+    "{section}第{n} {section}第{n}{item} 卷{n}{section}第{n} {item}{life} "
     "{title}{genre} {item}{genre} {to}{name} {to}{name}{office} {to}{name}{office}{few}首 {to}{title} "
     "送{name}{office}{goes}{item} {name}{life} {season}{mood} {season}{to}{name}{office}"
 )
 _PARTS = {
     "heading": _HEADINGS,
     "part": "上 中 下 卷上 卷中 卷下 篇 目录 原序 自序 后序 跋 提要 并序",
+    "section": "本纪 帝纪 列传 列传 世家 志 表 载记",
     "few": "二 三 四 五 六 八 十",
     "unit": "卷 章 回 篇",
     "era": "汉 魏 晋 梁 后魏 隋 唐 唐 宋 宋 宋 金 元 明 明 清 国朝",
@@ -42,7 +44,7 @@ _PARTS = {
     "life": "传 墓志铭 行状 神道碑",
     "season": "春日 秋日 早春 晚秋 夏夜 冬夜 雨中 九日 除夕",
     "mood": "有感 即事 书怀 偶成 杂咏",
-    "shelf": "钦定四库全书 提要 目录 序 凡例 附录 经部 史部 子部 集部",
+    "shelf": "钦定四库全书 提要 目录 序 自序 跋 凡例 附录 经部 史部 子部 集部",
 }
 _SURNAMES = "王李张刘陈杨黄赵周吴徐孙朱马胡郭林何高郑罗梁谢宋唐许韩冯邓曹彭曾沈苏卢蒋蔡叶范陆袁洪顾孔"
 

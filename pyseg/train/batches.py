@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     ids: Array  # [N]
     lengths: Array  # [B]
     labels: Array  # [N, 3]: marks or their tags, quotations and titles, with -1 on the frames
+    masked: float = 0.0  # the share of the characters to hide from the model
 
     @property
     def characters(self) -> int:
@@ -28,7 +29,7 @@ class Batch(NamedTuple):
     def select(self, sequences: slice) -> "Batch":
         first = int(self.lengths[: sequences.start].sum())
         rows = slice(first, first + int(self.lengths[sequences].sum()))
-        return type(self)(self.ids[rows], self.lengths[sequences], self.labels[rows])
+        return self._replace(ids=self.ids[rows], lengths=self.lengths[sequences], labels=self.labels[rows])
 
 
 class Batches:

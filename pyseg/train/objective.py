@@ -14,6 +14,7 @@ from ..models.transformer import Architecture
 from ..nn import Backward, Layer, Linear
 from ..text.characters import MARKS
 from .batches import Batch
+from .recipes import Settings
 
 PAIR_WEIGHT = 0.5  # of the loss on each kind of pair, beside that on the marks
 
@@ -38,20 +39,35 @@ class Task(Layer, ABC):
 
 
 class Objective(Task):
-    """The cross-entropy of the marks and of the pairs' tags, and of two more heads that only training uses.
+    """The cross-entropy of the marks and of the pairs' tags, and of more heads that only training uses.
 
-    They predict where each character stands in its clause, counting from the end and from the start.
-    Most gaps have no mark, and this gives those something to teach.
+    Two side heads predict where each character stands in its clause, counting from the end and from the
+    start. Most gaps have no mark, and this gives those something to teach. A cloze head restores masked
+    characters, so that each pass over a corpus asks new questions.
     """
 
-    def __init__(self, ops: Backend, model: Model, side_weight: float) -> None:
+    def __init__(self, ops: Backend, model: Model, settings: Settings) -> None:
         super().__init__(ops, model)
-        self.side_weight, self.columns, self.side_heads = side_weight, model.columns, []
-        if side_weight > 0 and isinstance(model.architecture, Architecture):
-            self.side_heads = [Linear(ops, model.architecture.width, DISTANCES, gain=0.1) for _ in range(2)]
+        self.side_weight, self.columns, self.side_heads = settings.side_weight, model.columns, []
+        if isinstance(a := model.architecture, Architecture):
+            self.side_heads = [
+                Linear(ops, a.width, DISTANCES, gain=0.1) for _ in range(2 * bool(self.side_weight))
+            ]
+            if settings.masked:
+                size = len(model.vocabulary.forms)
+                self.cloze = Linear(ops, a.width, size + -size % 64, gain=0.1)  # whole tiles are faster
+
+    def _mask(self, batch: Batch, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The ids with some characters made unknown, and the rows of those."""
+        chosen, ends = rng.random(len(batch.ids), np.float32) < batch.masked, batch.lengths.cumsum()
+        chosen[ends - batch.lengths] = chosen[ends - 1] = False  # the frames
+        ids, rows = batch.ids.copy(), self.ops.to_device(np.flatnonzero(chosen))
+        ids[rows] = self.model.vocabulary.unknown
+        return ids, rows
 
     def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
-        h, encoder_backward = self.tagger.encoder(batch.ids, batch.lengths, rng)
+        ids, masked = self._mask(batch, rng) if batch.masked else (batch.ids, batch.ids[:0])
+        h, encoder_backward = self.tagger.encoder(ids, batch.lengths, rng)
         logits, head_backward = self.tagger.head(h)
         losses, dlogits = [], np.empty_like(logits)
         for columns, targets, share in zip(
@@ -65,6 +81,8 @@ class Objective(Task):
         if self.side_heads:
             for head, targets in zip(self.side_heads, self.ops.side_targets(batch.labels[:, 0]), strict=True):
                 dh += self._classify(head, h, targets, weight * self.side_weight)[1]
+        if len(masked):
+            dh[masked] += self._classify(self.cloze, self.ops.embed(h, masked), batch.ids[masked], weight)[1]
         encoder_backward(dh)
         return losses[0]
 

@@ -27,6 +27,7 @@ class Settings:
     head_gain: float = 1.0  # multiplies the rate of the output layer
     weight_decay: float = 0.02
     side_weight: float = 0.2  # of each side loss
+    masked: float = 0.0  # the share of characters that are hidden, and asked for beside the marks
     warmup: int = 50  # steps
     cooldown: float = 0.6  # the share of the run over which the rates fall to zero
     pretrain: bool = False  # on BERT's two tasks, in place of the marks
@@ -70,6 +71,16 @@ DEFAULT = Architecture(
     dropout=0.0,
     eps=1e-5,
 )
+LARGE = replace(
+    DEFAULT,
+    layers=9,
+    width=256,
+    heads=4,
+    hidden=768,
+    max_length=256,
+    bigram_buckets=480_000,
+    bigram_dropout=0.6,
+)
 BERT = Architecture(layers=4, width=256, heads=4, hidden=1024, max_length=128)
 
 _BERT_SETTINGS = Settings(
@@ -83,15 +94,18 @@ _RECURRENT_SETTINGS = Settings(
 RECIPES = {
     "default": Recipe(
         DEFAULT,
-        Settings(characters=8192, rate=0.003, table_rate=0.6, muon=True, int8=True, augment=True),
+        Settings(characters=8192, rate=0.003, table_rate=0.1, muon=True, int8=True, augment=True),
         pairs=True,
         threshold=0.45,
         decoding=Decoding(heading_odds=5.0),
     ),
-    # The default for a GPU, which sees the corpus many times over. Compacted, it fits a wheel of 40 MB.
+    # The shipped model. On a GPU it sees the corpus many times over, so it is kept from learning it by heart.
     "large": Recipe(
-        replace(DEFAULT, width=384, hidden=1152, bigram_buckets=480_000, dropout=0.1),
-        Settings(32768, rate=0.003, table_rate=0.6, muon=True, augment=True, weight_decay=0.05, warmup=200),
+        LARGE,
+        Settings(
+            81920, 0.0025, table_rate=0.1, muon=True, augment=True, weight_decay=0.15, masked=0.28, warmup=300
+        ),
+        window=254,
         pairs=True,
         threshold=0.45,
         decoding=Decoding(heading_odds=5.0),

@@ -17,7 +17,7 @@ from .batches import Batch, Batches
 from .corpus import Corpus
 from .recipes import Settings
 
-LINES_FROM = 12_000_000  # characters whose steps supply the lone lines
+LINES_FROM = 40_000_000  # characters whose steps supply the lone lines
 
 
 class DeviceBatch(Batch):

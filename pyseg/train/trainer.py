@@ -25,7 +25,7 @@ def task_for(ops: Backend, model: Model, settings: Settings) -> Task:
         return Pretraining(ops, model)
     if isinstance(model.architecture, LanguageArchitecture):
         return LanguageModelling(ops, model)
-    return Tagging(ops, model) if model.scheme else Objective(ops, model, settings.side_weight)
+    return Tagging(ops, model) if model.scheme else Objective(ops, model, settings)
 
 
 class Trainer:
@@ -74,6 +74,8 @@ class Trainer:
         One that is not finite changes nothing, except on a GPU, where the host would have to wait to see it.
         """
         threads = len(self.replicas)
+        # The masks go late in the run, so that it ends on text like the users' without learning it by heart.
+        batch = batch._replace(masked=self.settings.masked * math.sqrt(schedule))
         shares = split_evenly(batch.lengths, len(batch.ids), threads)
         weight = 1 / batch.characters
 
