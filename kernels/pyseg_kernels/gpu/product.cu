@@ -1,6 +1,6 @@
 // The matrix product, with what follows it fused in.
 //
-// A block makes 128 x 128 of the result, and each of its eight warps 64 x 32 of that. The block walks
+// A block makes 128 x 128 of the result, and each of its four warps a quarter of that. The block walks
 // along K in slices, and fetches the next while it multiplies one.
 #include "tensor_cores.cuh"
 
@@ -8,13 +8,10 @@ constexpr int TILE = 128;
 constexpr int SLICE = 64;
 constexpr int STAGES = 2;
 constexpr int SHARED_BYTES = 73728;
-constexpr int BLOCK = 256;   // threads
-constexpr int RESIDENT = 2;  // blocks on a multiprocessor
-// The warps stand in two rows, and each has TALL x WIDE fragments.
-constexpr int ACROSS = BLOCK / WARP / 2, TALL = TILE / 2 / SIDE, WIDE = TILE / ACROSS / SIDE;
+constexpr int SPAN = TILE / 2 / SIDE;  // fragments along each side of a warp's quarter
 
-DEVICE int warp_top() { return warp() / ACROSS * TALL * SIDE; }
-DEVICE int warp_left() { return warp() % ACROSS * WIDE * SIDE; }
+DEVICE int warp_top() { return warp() / 2 * TILE / 2; }
+DEVICE int warp_left() { return warp() % 2 * TILE / 2; }
 
 // One slice of a factor. Its memory has K along the rows, or else down the columns.
 template <bool K_ALONG_ROWS>
@@ -22,7 +19,7 @@ struct Slice : Tile<K_ALONG_ROWS ? TILE : SLICE, K_ALONG_ROWS ? SLICE : TILE> {
   DEVICE void fetch_at(const bf16* matrix, int stride, int outer, int outer_end, int k, int k_end) {
     const int row = K_ALONG_ROWS ? outer : k, rows = (K_ALONG_ROWS ? outer_end : k_end) - row;
     const int column = K_ALONG_ROWS ? k : outer, columns = (K_ALONG_ROWS ? k_end : outer_end) - column;
-    this->template fetch<BLOCK>(matrix + (size_t)row * stride + column, stride, rows, columns);
+    this->fetch(matrix + (size_t)row * stride + column, stride, rows, columns);
   }
 };
 
@@ -33,7 +30,7 @@ struct Share {
 };
 
 template <bool A_TRANSPOSED, bool B_TRANSPOSED>
-DEVICE void multiply(const Share& s, void* memory, Sums (&sums)[TALL][WIDE]) {
+DEVICE void multiply(const Share& s, void* memory, Sums (&sums)[SPAN][SPAN]) {
   struct Stage {
     Slice<!A_TRANSPOSED> a;
     Slice<B_TRANSPOSED> b;
@@ -57,11 +54,11 @@ DEVICE void multiply(const Share& s, void* memory, Sums (&sums)[TALL][WIDE]) {
     if (slice < 0 || beyond_the_edge) continue;
     const Stage& stage = stages[slice % STAGES];
     UNROLLED(k, SLICE / SIDE) {
-      Fragment b[WIDE];
-      UNROLLED(j, WIDE) b[j] = stage.b.template right<B_TRANSPOSED>(k * SIDE, left + j * SIDE);
-      UNROLLED(i, TALL) {
+      Fragment b[SPAN];
+      UNROLLED(j, SPAN) b[j] = stage.b.template right<B_TRANSPOSED>(k * SIDE, left + j * SIDE);
+      UNROLLED(i, SPAN) {
         const Fragment a = stage.a.template left<A_TRANSPOSED>(top + i * SIDE, k * SIDE);
-        UNROLLED(j, WIDE) sums[i][j].add_product(a, b[j]);
+        UNROLLED(j, SPAN) sums[i][j].add_product(a, b[j]);
       }
     }
   }
@@ -71,7 +68,7 @@ DEVICE void multiply(const Share& s, void* memory, Sums (&sums)[TALL][WIDE]) {
 // With `totals` in place of z, it is totals += a b, and blockIdx.y may pick a part of K: a weight's
 // gradient has few tiles and a long K. blockIdx.z picks from a stack of products.
 // At most one factor is transposed. Absent arrays are null.
-KERNEL(BLOCK, RESIDENT) product(const bf16* a, bool a_transposed, int a_stride,
+KERNEL(TILE_THREADS, 2) product(const bf16* a, bool a_transposed, int a_stride,
                                 const bf16* b, bool b_transposed, int b_stride, int m, int n, int k,
                                 float gain, const float* bias, const bf16* addend, float addend_gain,
                                 bf16* z, bf16* activated, float* totals) {
@@ -83,7 +80,7 @@ KERNEL(BLOCK, RESIDENT) product(const bf16* a, bool a_transposed, int a_stride,
   a += (size_t)blockIdx.z * (a_transposed ? k : m) * a_stride;
   b += (size_t)blockIdx.z * (b_transposed ? n : k) * b_stride;
   const Share share = {a, b, a_stride, b_stride, m, n, top, left, first, min(k, first + part)};
-  Sums sums[TALL][WIDE] = {};
+  Sums sums[SPAN][SPAN] = {};
   if (a_transposed) multiply<true, false>(share, memory, sums);
   else if (b_transposed) multiply<false, true>(share, memory, sums);
   else multiply<false, false>(share, memory, sums);
@@ -91,7 +88,7 @@ KERNEL(BLOCK, RESIDENT) product(const bf16* a, bool a_transposed, int a_stride,
   const int rows = min(TILE, m - top);
   const size_t corner = ((size_t)blockIdx.z * m + top) * n + left;
   if (totals) {
-    UNROLLED(i, TALL) UNROLLED(j, WIDE) UNROLLED(e, 8) {
+    UNROLLED(i, SPAN) UNROLLED(j, SPAN) UNROLLED(e, 8) {
       const int row = warp_top() + i * SIDE + Sums::row(e), column = warp_left() + j * SIDE + Sums::column(e);
       if (row < rows && left + column < n) atomicAdd(totals + corner + row * n + column, sums[i][j].at[e]);
     }
@@ -101,12 +98,12 @@ KERNEL(BLOCK, RESIDENT) product(const bf16* a, bool a_transposed, int a_stride,
   // The result replaces the stages, so that it can leave in whole rows.
   auto& result = *(Tile<TILE, TILE>*)memory;
   __syncthreads();
-  UNROLLED(i, TALL) UNROLLED(j, WIDE) result.put(warp_top() + i * SIDE, warp_left() + j * SIDE, sums[i][j]);
+  UNROLLED(i, SPAN) UNROLLED(j, SPAN) result.put(warp_top() + i * SIDE, warp_left() + j * SIDE, sums[i][j]);
   __syncthreads();
   constexpr int PACKS = TILE / PACK;
   const int column = threadIdx.x % PACKS * PACK, count = n - left - column;
   const Pack shift = bias ? load(bias + left + column, count) : Pack();
-  for (int row = threadIdx.x / PACKS; row < rows; row += BLOCK / PACKS) {
+  for (int row = threadIdx.x / PACKS; row < rows; row += TILE_THREADS / PACKS) {
     const size_t offset = corner + (size_t)row * n + column;
     Pack value = gain * load(&result.at[row][column], PACK) + shift;
     if (addend) value = value + addend_gain * load(addend + offset, count);

@@ -73,9 +73,8 @@ struct alignas(16) Tile {
 
   // Starts to copy a corner of a matrix, with zeros beyond its `rows` and `columns`.
   // The matrix is made of whole packs on 16-byte boundaries.
-  template <int BLOCK = TILE_THREADS>
   DEVICE void fetch(const bf16* corner, int stride, int rows, int columns) {
-    constexpr int ACROSS = COLUMNS / PACK, DOWN = BLOCK / ACROSS;
+    constexpr int ACROSS = COLUMNS / PACK, DOWN = TILE_THREADS / ACROSS;
     const int column = threadIdx.x % ACROSS * PACK;
     UNROLLED(i, ROWS / DOWN) {
       const int row = threadIdx.x / ACROSS + i * DOWN;
