@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,10 @@ import pyseg
 from pyseg_kernels.threads import thread_count
 
 from . import formats
-from .timing import Bench, Row
+from .models import ARCHITECTURES, VOCABULARY, random_model
+from .timing import Bench, Contenders, Row, installed
+
+BOOK, BERT_SHARE = 400_000, 2048  # characters. BERT's time for its share is scaled up to the book.
 
 
 def _text(size: int) -> str:
@@ -42,6 +46,23 @@ def _check(case: str, text: str, run: Callable[[], str | bytes]) -> None:
         raise AssertionError(f"{case} did not give the text back with marks")
 
 
+def _bert() -> Contenders:
+    """The forward pass alone of the usual punctuator's network, on BERT_SHARE characters with no overlap."""
+    if not installed("onnx", "onnxruntime"):
+        return {}
+    from . import onnx_peer
+
+    ids, peers = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE), {}
+    for attention in onnx_peer.ATTENTIONS:
+        logits = onnx_peer.predictor(random_model(ARCHITECTURES["bert-12x768"]), "int8", attention)
+        for count, length in ((4, 64), (8, 128)):
+            batches = ids.reshape(-1, count, length)
+            logits(batches[0])
+            name = f"onnxruntime/BERT 12x768 int8, {attention}, {count}x{length}"
+            peers[name] = partial(lambda logits, batches: list(map(logits, batches)), logits, batches)
+    return dict(peers)
+
+
 def run(bench: Bench) -> Iterator[Row]:
     ours, numpy = pyseg.load(backend="numba"), pyseg.load(backend="numpy")
     for size in (20, 200, 5000) if bench.quick else (20, 200, 2000, 50_000):
@@ -53,7 +74,7 @@ def run(bench: Bench) -> Iterator[Row]:
                 case, partial(ours.punctuate, text), {"numpy": partial(numpy.punctuate, text)}
             )
 
-    commands = [(200, True), (20_000, False)] + ([] if bench.quick else [(20_000, True), (400_000, False)])
+    commands = [(200, True), (20_000, False)] + ([] if bench.quick else [(20_000, True), (BOOK, False)])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "book.txt")
         for size, cold in commands:
@@ -62,5 +83,8 @@ def run(bench: Bench) -> Iterator[Row]:
                 arguments = ("-m", "pyseg", "punctuate", str(path), "--threads", str(thread_count()))
                 command = partial(_python, *arguments, cold=cold)
                 _check(case, text, command)
-                yield from bench.race(case, command, {"import-numba": partial(_python, "-c", "import numba")})
+                peers: Contenders = {"import-numba": partial(_python, "-c", "import numba")}
+                for row in bench.race(case, command, peers | (_bert() if size == BOOK else {})):
+                    scale = size / BERT_SHARE if row.peer == "onnxruntime" else 1
+                    yield replace(row, peer_seconds=scale * row.peer_seconds, ratio=scale * row.ratio)
     yield from formats.run(bench)

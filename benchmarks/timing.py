@@ -16,6 +16,7 @@ from .peak import peak
 # By name. "peer/setting" is one way to run a peer, and only a peer's fastest setting is reported.
 Contenders = dict[str, Callable[[], Any]]
 
+PATIENCE = 6  # seconds, after which three rounds of a case are enough
 HEADER = "| case | pyseg, ms | of peak | peer | peer, ms | ratio |\n|---|--:|--:|---|--:|--:|"
 
 
@@ -95,9 +96,12 @@ class Bench:
         """The contenders take turns, round after round. Each has been called once before, to check it."""
         everyone = {"": ours} | peers
         turns: dict[str, list[float]] = {name: [] for name in everyone}
-        for _ in range(3 if self.quick else 7):
+        started = time.perf_counter()
+        for finished in range(1, 1 + (3 if self.quick else 7)):
             for name, function in everyone.items():
                 turns[name].append(_turn(function, 0.03 if self.quick else 0.06))
+            if finished >= 3 and time.perf_counter() - started > PATIENCE:
+                break
         seconds = {name: median(times) for name, times in turns.items()}
         share = operations / seconds[""] / peak(precision) if operations else None
         for peer in dict.fromkeys(name.partition("/")[0] for name in peers):
