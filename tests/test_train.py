@@ -133,7 +133,7 @@ def test_minutes_bound_a_run():
 
 
 def test_fine_tuning_starts_from_the_model_and_improves_it(model_folder):
-    assert train("--init model --out tuned --steps 40") == 0
+    assert train("--init model --out tuned --steps 150") == 0
     before, after = (
         scores(confusion(pyseg.load(name), [TEXT]))["break"]["f1"] for name in ("model", "tuned")
     )

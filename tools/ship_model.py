@@ -1,4 +1,4 @@
-"""Make a trained model the one in the wheel: python tools/ship_model.py runs/default"""
+"""Make a trained model the one in the wheel: python tools/ship_model.py runs/large"""
 
 import sys
 

@@ -107,7 +107,6 @@ RECIPES = {
         ),
         window=254,
         pairs=True,
-        threshold=0.45,
         decoding=Decoding(heading_odds=5.0),
     ),
     "bert-pretrain": replace(
@@ -171,5 +170,12 @@ def fine_tuning(model: Model) -> Settings:
             characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
         )
     return Settings(
-        characters=4096, rate=3e-4, table_rate=0.03, muon=True, augment=True, side_weight=0.0, warmup=10
+        characters=4096,
+        rate=1.5e-4,
+        table_rate=0.01,
+        muon=True,
+        int8=True,
+        augment=True,
+        side_weight=0.0,
+        warmup=10,
     )
