@@ -11,6 +11,7 @@ from emulator.fixtures import compiler, gpu, stand_in  # noqa: F401
 FAMILIES = [
     "products",
     "linear",
+    "classes",
     "attention",
     "convolution",
     "norm",

@@ -84,6 +84,19 @@ def test_linear(name, pack, m, k, n, gelu):
     )
 
 
+@pytest.mark.parametrize("pack", ["pack", "pack_int8"])
+@pytest.mark.parametrize(("rows", "width", "size"), [(1, 1, 1), (7, 33, 31), (15, 64, 32), (5, 16, 105)])
+def test_class_linear(pack, rows, width, size):
+    x, weight, bias = normal(6, rows, width), normal(width, 5 * size), normal(5 * size)
+    classes = np.array([4, 0, 3, 1, 4, 2])
+    ours, theirs = (
+        ops.class_linear(x, classes, getattr(ops, pack)(weight), bias, size) for ops in (cpu, reference)
+    )
+    assert_close(ours, theirs)
+    whole = (x @ weight + bias).reshape(6, rows, 5, size)
+    assert_close(theirs, whole[range(6), :, classes], 0.03 if pack == "pack_int8" else 2e-5)
+
+
 def test_int8_neither_saturates_nor_divides_by_zero():
     x = np.repeat(np.float32([[1], [-1], [0]]), 512, axis=1)
     y = cpu.packed_int8_linear(x, cpu.pack_int8(np.ascontiguousarray(x.T)), np.zeros(3, np.float32), False)

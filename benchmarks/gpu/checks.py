@@ -129,6 +129,18 @@ def activation(rows: int = 11) -> None:
         check("cross_entropy", activations(rows, width, std=5), _rng.integers(-1, width, rows), 0.1)
 
 
+def _class_linear(ops: Any, x: Array, classes: Array, weight: Array, bias: Array) -> Array:
+    return ops.class_linear(x, classes, ops.pack(weight), bias, len(bias) // 5)
+
+
+def classes() -> None:
+    for width, size in ((1, 1), (33, 7), (64, 104)):
+        layer = parameters(width, 5 * size), parameters(5 * size)
+        check(
+            "class_linear", activations(4, 3, width), np.array([4, 0, 2, 4]), *layer, operation=_class_linear
+        )
+
+
 def embedding(rows: int = 300) -> None:
     for width in WIDTHS[:4]:
         table, ids = parameters(53, width), [_rng.integers(40, size=count) for count in (rows, 1)]
@@ -202,6 +214,7 @@ def crowded() -> None:
 CHECKS: list[Callable[[], None]] = [
     products,
     linear,
+    classes,
     attention,
     convolution,
     norm,

@@ -20,6 +20,8 @@ from pyseg_kernels import Array, Backend
 from ..nn import GRU, Backward, Embedding, Linear, Rng
 from .network import Encoding, Network
 
+NEVER = np.float32(-1e4)  # the logit of a place that only fills out the last class
+
 
 @dataclass(frozen=True)
 class LanguageArchitecture:
@@ -80,15 +82,21 @@ class LanguageModel(Network):
             which = np.flatnonzero(classes == number)
             yield self.members[number], which, members[which]
 
+    def freeze(self, precision: str) -> None:
+        """The members' layers are packed side by side, so that one operation serves a whole step."""
+        ops, spare = self.ops, -self.vocabulary_size % self.class_size
+        weight = np.hstack([ops.to_host(layer.weight.value) for layer in self.members])
+        bias = np.hstack([*(ops.to_host(layer.bias.value) for layer in self.members), np.full(spare, NEVER)])
+        pack = ops.pack_int8 if precision == "int8" else ops.pack
+        self.packed_members = pack(ops.to_device(np.pad(weight, ((0, 0), (0, spare))))), ops.to_device(bias)
+        self.members = []
+        super().freeze(precision)
+
     def log_p(self, h: Array, ids: Array) -> Array:
-        """[A, W]: log P(ids[a] | h[a, w], that a character comes next), for h [A, W, H]."""
-        ops, (count, beam, width) = self.ops, h.shape
-
-        def pick(layer: Linear, states: Array, columns: Array) -> Array:
-            logits = layer(states.reshape(-1, width))[0]
-            return ops.to_host(ops.log_probability(logits, columns.repeat(beam))).reshape(-1, beam)
-
-        total = pick(self.classes, h, ids // self.class_size)
-        for layer, which, members in self.by_class(ids):
-            total[which] += pick(layer, ops.embed(h.reshape(count, -1), which), members)
-        return total
+        """[A, W]: log P(ids[a] | h[a, w], that a character comes next), for h [A, W, H]. Once frozen."""
+        ops, (_, beam, width) = self.ops, h.shape
+        classes, members = np.divmod(ids, self.class_size)
+        within = ops.class_linear(h, classes, *self.packed_members, self.class_size)
+        log_p = ops.log_probability(self.classes(h.reshape(-1, width))[0], classes.repeat(beam))
+        log_p += ops.log_probability(within.reshape(-1, self.class_size), members.repeat(beam))
+        return ops.to_host(log_p).reshape(-1, beam)

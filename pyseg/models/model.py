@@ -10,7 +10,7 @@ import numpy as np
 from pyseg_kernels import Array, Backend, reference
 from pyseg_kernels.reference.sequences import spans
 
-from ..nn import CRF, freeze
+from ..nn import CRF
 from ..text.characters import MARKS
 from ..text.pairs import PAIRS
 from ..text.tags import SCHEMES, Scheme
@@ -75,7 +75,7 @@ class Model:
         """The network, ready for inference."""
         tagger = self.tagger(ops)
         tagger.use_weights({name: ops.to_device(value) for name, value in self.weights.items()})
-        freeze(tagger, precision)
+        tagger.freeze(precision)
         return tagger
 
     def mismatch(self) -> str | None:

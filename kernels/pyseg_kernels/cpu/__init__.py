@@ -17,6 +17,7 @@ from ..threads import parallel_map
 from .activation import cross_entropy, dropout, gelu_backward, log_probability
 from .attention import attention, attention_backward, rotate
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
+from .classes import class_linear
 from .convolution import convolve, convolve_backward
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .int16 import int16_attention

@@ -1,5 +1,7 @@
 """Linear layers in 8 bits: quantisation into packed bytes, in front of the same blocked product as fp32."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import Array
@@ -134,6 +136,13 @@ def _multiply(
 
 def pack_int8(weight: Array) -> Quantized:
     return _quantize(weight, allocate(_panel_shape(weight), np.int32))[0]
+
+
+def either_factor(packed: Any, rows: int) -> tuple[Any, Any]:
+    """For a kernel of both precisions: float panels, or else int8 ones with room to quantise so many rows."""
+    if not isinstance(packed, tuple):
+        return packed, None
+    return None, (*packed, empty((rows, packed[0].shape[1]), np.int32), empty((rows,)))
 
 
 def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> Array:

@@ -13,7 +13,7 @@ from .. import Array
 from .access import load, store
 from .activation import sigmoid, tanh
 from .baton import drop_baton, take_baton
-from .int8 import quantize_rows
+from .int8 import either_factor, quantize_rows
 from .jit import inline, kernel, subroutine
 from .linear import DEPTH, add_transposed_product, affine, pack_into
 from .memory import empty
@@ -43,13 +43,6 @@ def _zeros(*shape: int) -> Array:
     zeros = empty(shape)
     zeros.fill(0)
     return zeros
-
-
-def _factor(packed: Any, rows: int) -> tuple[Any, Any]:
-    """The arguments for `_times`: float panels, or else int8 ones with room to quantise the state."""
-    if not isinstance(packed, tuple):
-        return packed, None
-    return None, (*packed, empty((rows, packed[0].shape[1]), np.int32), empty((rows,)))
 
 
 @subroutine
@@ -97,7 +90,13 @@ def lstm(x: Array, lengths: Array, matrices: Sequence[Any]) -> tuple[Array, Arra
     hs, cs = empty((rows, directions, width)), empty((rows, directions, width))
     for d, u in enumerate(matrices):
         _lstm(
-            x, _walk(lengths, d), _factor(u, count), _zeros(count, width), empty((count, 4 * width)), hs, cs
+            x,
+            _walk(lengths, d),
+            either_factor(u, count),
+            _zeros(count, width),
+            empty((count, 4 * width)),
+            hs,
+            cs,
         )
     return hs, cs
 
@@ -197,7 +196,15 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Any], start: Array | None =
     for d in range(directions):
         walk = _walk(lengths, d)
         h = _zeros(count, width) if start is None else start[walk.order, d]
-        _gru(x, walk, _factor(matrices[2 * d], count), _factor(matrices[2 * d + 1], count), h, work, hs)
+        _gru(
+            x,
+            walk,
+            either_factor(matrices[2 * d], count),
+            either_factor(matrices[2 * d + 1], count),
+            h,
+            work,
+            hs,
+        )
     return hs
 
 

@@ -25,7 +25,7 @@ from .device import (
     workers,
 )
 from .embedding import adagrad_rows, embed, scatter
-from .linear import linear, linear_backward, matmul, pack, packed_linear
+from .linear import class_linear, linear, linear_backward, matmul, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, muon, together
 from .recurrent import gru, gru_backward, lstm, lstm_backward

@@ -1,7 +1,10 @@
 """Linear maps. Training takes the faster product. Inference takes ours, so no clock affects its results."""
 
+import numpy as np
+
 from .. import Array
 from .contest import fastest_product
+from .embedding import embed
 from .launch import STRIPE, Kernel, activations, cover
 from .product import Factor, factor, product
 
@@ -43,3 +46,11 @@ def packed_linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> Array:
     y = activations(len(x), packed.columns)
     product(factor(x), packed, None if gelu else y, bias, y if gelu else None)
     return y
+
+
+def class_linear(x: Array, classes: Array, packed: Factor, bias: Array, size: int) -> Array:
+    """Every class is computed, which costs a GPU less than a launch for each would."""
+    count, rows, width = x.shape
+    every = packed_linear(x.reshape(-1, width), packed, bias, False).reshape(-1, size)
+    wanted = np.arange(count * rows) * (len(bias) // size) + classes.repeat(rows)
+    return embed(every, wanted).reshape(count, rows, size)

@@ -5,6 +5,7 @@ from .attention import attention, attention_backward, rotate
 from .batches import bigram_buckets, cut, side_targets
 from .blas import parallel_map
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
+from .classes import class_linear
 from .convolution import convolve, convolve_backward
 from .device import (
     asynchronous,
@@ -32,6 +33,7 @@ __all__ = [
     "attention",
     "attention_backward",
     "bigram_buckets",
+    "class_linear",
     "convolve",
     "convolve_backward",
     "crf_loss",

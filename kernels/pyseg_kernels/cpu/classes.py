@@ -1,0 +1,41 @@
+"""One class's columns of a linear map for each input, in one call. Only the panels that hold them are read."""
+
+from typing import Any
+
+from .. import Array
+from .access import load, store
+from .baton import drop_baton, take_baton
+from .int8 import either_factor, quantize_rows
+from .jit import kernel
+from .linear import affine
+from .memory import empty
+from .target import LANES
+
+
+@kernel
+def _class_linear(
+    x: Array, classes: Array, panels: Array | None, quantized: Any, bias: Array, wide: Array, y: Array
+) -> None:
+    drop_baton()
+    size = y.shape[2]
+    for a, number in enumerate(classes):
+        first, stop = number * size // LANES, -(-(number + 1) * size // LANES)
+        left = first * LANES
+        if panels is not None:
+            affine(x[a], panels[first:stop], None, bias[left:], False, False, wide, None)
+        if quantized is not None:
+            levels, scale, start, quads, row_scale = quantized
+            quantize_rows(x[a], quads, row_scale)
+            scales = row_scale, scale[left:], start[left:]
+            affine(quads, levels[first:stop], scales, bias[left:], False, False, wide, None)
+        for w in range(len(wide)):
+            for j in range(0, size, LANES):
+                store(y, (a, w, j), load(wide, (w, number * size - left + j)))
+    take_baton()
+
+
+def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) -> Array:
+    count, rows, _ = x.shape
+    y = empty((count, rows, size))
+    _class_linear(x, classes, *either_factor(packed, rows), bias, empty((rows, size + 2 * LANES)), y)
+    return y
