@@ -11,9 +11,12 @@ import pyseg
 from pyseg.backends import settle_precision
 from pyseg_kernels.threads import thread_count
 
-from .timing import HEADER, Bench
+from . import records
+from .page import write_page
+from .peak import processor
+from .timing import HEADER, Bench, installed
 
-SUITES = ("kernels", "inference", "training", "recurrent", "decoders", "end-to-end", "scale")
+SUITES = ("inference", "training", "end-to-end", "scale", "decoders", "recurrent", "kernels", "ladders")
 GPU_SUITES = ("kernels", "training", "inference")
 
 
@@ -28,7 +31,12 @@ def _options(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="TEXT", help="run the cases whose names contain this")
     parser.add_argument("--backend", choices=("numba", "cupy"), default="numba", help="cupy is checked first")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write the table here too, row by row")
+    parser.add_argument("--page", action="store_true", help="keep the figures, and remake docs/benchmarks.md")
     args = parser.parse_args(argv)
+    if args.page and (args.quick or args.only):
+        parser.error("--page keeps whole suites; leave out --quick and --only")
+    if args.page and not installed("matplotlib"):
+        parser.error("--page needs Matplotlib")
     if args.threads < 1:
         parser.error("--threads must be at least 1")
     if args.backend == "cupy" and args.suite not in (None, *GPU_SUITES):
@@ -61,14 +69,19 @@ def main(argv: list[str] | None = None) -> None:
             args.out.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
     on_gpu = args.backend == "cupy"
-    show(f"{_start_gpu()}\n\n{HEADER}" if on_gpu else HEADER)
+    hardware = _start_gpu() if on_gpu else processor()
+    show(f"{hardware}; {records.software()}\n\n{HEADER}")
     package, suites = ("benchmarks.gpu", GPU_SUITES) if on_gpu else ("benchmarks", SUITES)
     for suite in [args.suite] if args.suite else suites:
+        first = len(rows)
         for row in import_module(f"{package}.{suite.replace('-', '_')}").run(bench):
             show(str(row))
-            rows.append(asdict(row))
+            rows.append(row)
+        if args.page:
+            records.store(records.FOLDER, records.of_today(hardware, suite, rows[first:]))
+            write_page(records.FOLDER)
     if args.json:
-        print(json.dumps(rows, indent=1))
+        print(json.dumps(list(map(asdict, rows)), indent=1))
 
 
 if __name__ == "__main__":

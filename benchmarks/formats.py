@@ -4,7 +4,6 @@ import random
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, takewhile
 from pathlib import Path
@@ -52,8 +51,6 @@ def _layouts(found: list[str]) -> dict[str, str]:
 def _beside_plain(bench: Bench, plain: Callable[[], object], cases: Contenders) -> Iterator[Row]:
     """All take turns in one race. A row's ratio is the case's rate as a share of the plain one."""
     if cases := {case: run for case, run in cases.items() if bench.wants(case)}:
-        for run in (plain, *cases.values()):
-            run()
         for row in bench.race("", plain, cases):
             yield Row(row.peer, "plain-text", "", row.peer_seconds, row.seconds, 1 / row.ratio, None)
 
@@ -106,4 +103,4 @@ def run(bench: Bench) -> Iterator[Row]:
             f"{count} strings, a call each": lambda: list(map(model.punctuate, shorts)),
             f"{count} files": files,
         }
-        yield from _beside_plain(replace(bench, quick=True), partial(model.punctuate, text), cases)
+        yield from _beside_plain(bench, partial(model.punctuate, text), cases)

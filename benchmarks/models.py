@@ -9,12 +9,13 @@ from pyseg.models.model import AnyArchitecture, Model
 from pyseg.models.transformer import Architecture
 from pyseg.text.characters import MARKS
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.recipes import BERT, DEFAULT
+from pyseg.train.recipes import BERT, DEFAULT, LARGE
 from pyseg_kernels import reference
 
 VOCABULARY = 10_000
 ARCHITECTURES = {
     "default": DEFAULT,
+    "large": LARGE,
     "bert-4x256": BERT,
     "bert-12x768": Architecture(layers=12, width=768, heads=12, hidden=3072, max_length=512),
 }

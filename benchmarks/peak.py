@@ -4,6 +4,7 @@ import sys
 import time
 from functools import cache
 
+import llvmlite.binding
 import numpy as np
 
 from pyseg_kernels import Array
@@ -24,6 +25,10 @@ def _spin(a: Array, panels: Array, out: Array) -> None:
         store(out, (0, 0), tile(a, 0, panels, 0, zeros_for(a)))
 
 
+def processor() -> str:
+    return f"{llvmlite.binding.get_host_cpu_name()}, {thread_count()} threads, {BYTE_DOT}"
+
+
 @cache
 def peak(precision: str) -> float:
     """Operations a second, counting a multiply-add as two."""
@@ -36,7 +41,5 @@ def peak(precision: str) -> float:
         parallel_map(lambda _: _spin(a, panels, allocate((ROWS, LANES), dtype)), range(thread_count()))
         times.append(time.perf_counter() - started)
     rate = 2 * products * ROWS * DEPTH * LANES * REPEATS * thread_count() / min(times)
-    print(
-        f"peak in {precision}: {rate / 1e9:.0f} GOP/s ({thread_count()} threads, {BYTE_DOT})", file=sys.stderr
-    )
+    print(f"peak in {precision}: {rate / 1e9:.0f} GOP/s", file=sys.stderr)
     return rate

@@ -16,8 +16,12 @@ from .peak import peak
 # By name. "peer/setting" is one way to run a peer, and only a peer's fastest setting is reported.
 Contenders = dict[str, Callable[[], Any]]
 
-PATIENCE = 6  # seconds, after which three rounds of a case are enough
+PATIENCE = 6  # seconds, after which three rounds of a case are enough; after ten times that, any
 HEADER = "| case | pyseg, ms | of peak | peer | peer, ms | ratio |\n|---|--:|--:|---|--:|--:|"
+
+
+def milliseconds(seconds: float) -> str:
+    return np.format_float_positional(1e3 * seconds, 3, fractional=False, trim="-")
 
 
 @dataclass
@@ -29,15 +33,14 @@ class Row:
     peer_seconds: float
     ratio: float  # the peer's time over ours
     share_of_peak: float | None
+    error: float | None = None  # as a share of the norm of a result in doubles
 
     def __str__(self) -> str:
         share = "" if self.share_of_peak is None else f"{self.share_of_peak:.0%}"
         peer = f"{self.peer} ({self.setting})" if self.setting else self.peer
-        ours, theirs = (
-            np.format_float_positional(1e3 * s, 3, fractional=False, trim="-")
-            for s in (self.seconds, self.peer_seconds)
-        )
-        return f"| {self.case} | {ours} | {share} | {peer} | {theirs} | {self.ratio:.2f} |"
+        ours, theirs = milliseconds(self.seconds), milliseconds(self.peer_seconds)
+        case = self.case if self.error is None else f"{self.case} (off by {self.error:.0e})"
+        return f"| {case} | {ours} | {share} | {peer} | {theirs} | {self.ratio:.2f} |"
 
 
 @cache
@@ -50,11 +53,12 @@ def installed(*packages: str) -> bool:
     return not missing
 
 
-def check(name: str, actual: Any, expected: Any, tolerance: float) -> None:
+def check(name: str, actual: Any, expected: Any, tolerance: float) -> float:
     """Nothing is timed unless its result is right, to within this share of the result's norm."""
     error = np.linalg.norm(np.ravel(np.asarray(actual)) - np.ravel(expected)) / np.linalg.norm(expected)
     if not error <= tolerance:
         raise AssertionError(f"{name} is off by {error:.2g}, and {tolerance} is allowed")
+    return float(error)
 
 
 def _settle() -> None:
@@ -100,7 +104,7 @@ class Bench:
         for finished in range(1, 1 + (3 if self.quick else 7)):
             for name, function in everyone.items():
                 turns[name].append(_turn(function, 0.03 if self.quick else 0.06))
-            if finished >= 3 and time.perf_counter() - started > PATIENCE:
+            if time.perf_counter() - started > (PATIENCE if finished >= 3 else 10 * PATIENCE):
                 break
         seconds = {name: median(times) for name, times in turns.items()}
         share = operations / seconds[""] / peak(precision) if operations else None

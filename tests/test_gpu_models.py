@@ -208,7 +208,7 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
     from benchmarks.gpu import inference, kernels, report, training
 
     small = replace(RECIPES["default"], architecture=checks.SMALL["default"])
-    for module in (inference, kernels, report, training):
+    for module in (inference, kernels, training):
         monkeypatch.setattr(module, "pytorch", lambda: (torch, "cpu:0"))
     for name, value in {
         "benchmarks.gpu.checks.CHECKS": [],
@@ -232,7 +232,7 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
         ("attention", "cupy"),
         *((case, "pytorch") for case in ("attention", "training", "inference")),
     }
-    assert table.read_text().startswith("An emulator, CuPy")
+    assert table.read_text().startswith("An emulator; Python")
     assert len(table.read_text().splitlines()) == 4 + len(rows)
 
     monkeypatch.setattr(gpu, "side_targets", lambda labels: [gpu.to_device(0 * labels + 9)] * 2)

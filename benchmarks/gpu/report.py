@@ -6,7 +6,6 @@ from functools import partial
 from pyseg_kernels.gpu.cuda import cupy
 
 from . import checks, model_checks
-from .timing import pytorch
 
 
 def check_everything() -> None:
@@ -26,6 +25,4 @@ def check_everything() -> None:
 
 
 def hardware() -> str:
-    name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
-    torch = pytorch()[0]
-    return f"{name}, CuPy {cupy.__version__}" + (f", PyTorch {torch.__version__}" if torch else "")
+    return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())

@@ -45,7 +45,7 @@ def row_maxima(scores: Array, i: int, length: int) -> Tile:
 
 
 @subroutine
-def _softmax(scores: Array, length: int, scale: float) -> None:
+def softmax_rows(scores: Array, length: int, scale: float) -> None:
     """scores <- softmax(scale * scores)"""
     for i in range(0, len(scores), ROWS):
         top, sums = row_maxima(scores, i, length), fill(0.0)
@@ -72,7 +72,7 @@ def _forward(qkv: Array, lengths: Array, keys: Array, values: Array, scores: Arr
                 queries = slice(first + top, first + min(top + QUERIES, length))
                 p = scores[: queries.stop - queries.start, : -(-length // LANES) * LANES]
                 multiply(qkv[queries, 0, h], keys, p, False)
-                _softmax(p, length, scale)
+                softmax_rows(p, length, scale)
                 multiply(p[:, :length], values, y[queries, h], False)
         first += length
     take_baton()
@@ -92,7 +92,7 @@ def _backward(
             for left, right, out in ((q, k, p), (do, v, ds)):
                 pack_columns(right, wide)
                 multiply(left, wide, out, False)
-            _softmax(p, length, scale)
+            softmax_rows(p, length, scale)
             for i in range(0, length, ROWS):  # ds holds dP, and becomes dS / √D
                 sums = fill(0.0)
                 for j in range(0, length, LANES):

@@ -1,4 +1,4 @@
-"""One class's columns of a linear map for each input, in one call. Only the panels that hold them are read."""
+"""One class's columns of a linear map for each input. Only the panels that hold them are read."""
 
 from typing import Any
 
