@@ -1,7 +1,7 @@
 """pyseg's numerical operations: arrays in, arrays out.
 
 A back end is a module with the functions of `reference`, which is the specification.
-`cpu` replaces the hot ones with Numba kernels, and `gpu` has them all as CUDA kernels.
+`cpu` replaces the hot ones with Numba kernels, and `gpu` has CUDA kernels for all but decoding and int8.
 
 Shapes: B sequences, T positions in one of them, C channels, H heads, D head width, V vocabulary,
 K tags. A batch is its sequences laid end to end, N = sum(lengths) rows in all, so nothing is

@@ -1,7 +1,7 @@
 """The Numba back end: the operations of `reference`, with the hot ones replaced by float32 kernels."""
 
 # ruff: noqa: F401
-from ..reference import gelu, log_softmax, scatter, softmax
+from ..reference import scatter
 from ..reference.batches import bigram_buckets, cut, side_targets
 from ..reference.device import (
     asynchronous,
@@ -14,14 +14,16 @@ from ..reference.device import (
     workers,
 )
 from ..threads import parallel_map
-from .activation import cross_entropy, dropout, gelu_backward, log_probability
 from .attention import attention, attention_backward, rotate
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .classes import class_linear
 from .convolution import convolve, convolve_backward
+from .dropout import dropout
+from .embedding import embed
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .int16 import int16_attention
-from .linear import embed, linear, linear_backward, matmul, pack, packed_linear
+from .linear import linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
 from .recurrent import gru, gru_backward, lstm, lstm_backward
+from .softmax import cross_entropy, log_probability

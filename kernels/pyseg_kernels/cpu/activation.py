@@ -1,11 +1,9 @@
-"""exp, GELU and the sigmoids as vector polynomials, and the kernels that are little more than those."""
+"""exp, GELU and the sigmoids as vector polynomials."""
 
 import math
 
-import numpy as np
-
 from .. import Array
-from ..reference.activation import COARSE_FIT, COARSE_RANGE, GELU_FIT, GELU_RANGE, random_bits
+from ..reference.activation import COARSE_FIT, COARSE_RANGE, GELU_FIT, GELU_RANGE
 from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
@@ -13,15 +11,10 @@ from .target import LANES
 from .vector import (
     ROUNDER,
     Vector,
-    first_lane,
     fma,
-    keep,
-    largest,
     maximum,
     minimum,
     shift_to_exponent,
-    splat,
-    total,
 )
 
 LOG2_E = math.log2(math.e)
@@ -30,8 +23,6 @@ EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
 _SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal
 _GELU_FIT = tuple(-LOG2_E * coefficient for coefficient in GELU_FIT)
-
-inline(random_bits)
 
 
 @inline
@@ -110,62 +101,3 @@ def gelu_backward(dy: Array, x: Array) -> Array:
     dx = empty(x.shape)
     _gelu_backward(dy.ravel(), x.ravel(), dx.ravel())
     return dx
-
-
-@kernel
-def _dropout(x: Array, rate: float, seed: np.uint64, y: Array) -> None:
-    threshold, gain = np.uint64(rate * 2**24), np.float32(1 / (1 - rate))
-    for j in range(len(x)):
-        y[j] = x[j] * (gain if random_bits(seed, np.uint64(j)) >= threshold else np.float32(0))
-
-
-def dropout(x: Array, rate: float, seed: int) -> Array:
-    y = empty(x.shape)
-    _dropout(x.ravel(), rate, np.uint64(seed), y.ravel())
-    return y
-
-
-@inline
-def _largest_in_row(x: Array, i: int) -> Vector:
-    tops = splat(-np.inf)
-    for j in range(0, x.shape[1], LANES):
-        tops = maximum(keep(load(x, (i, j)), x.shape[1] - j, -np.inf), tops)
-    return largest(tops)
-
-
-@kernel
-def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
-    width = logits.shape[1]
-    for i, target in enumerate(targets):
-        top, sums = _largest_in_row(logits, i), splat(0.0)
-        for j in range(0, width, LANES):
-            sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
-        log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
-
-
-def log_probability(logits: Array, targets: Array) -> Array:
-    log_p = np.empty(len(targets), np.float32)
-    _log_probability(logits, targets, log_p)
-    return log_p
-
-
-@kernel
-def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
-    loss, width = 0.0, logits.shape[1]
-    for i, target in enumerate(targets):
-        top, sums = _largest_in_row(logits, i), splat(0.0)
-        for j in range(0, width, LANES):
-            store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
-            sums += load(dlogits, (i, j))
-        gain = (weight if target >= 0 else 0.0) / total(sums)
-        for j in range(0, width, LANES):
-            store(dlogits, (i, j), load(dlogits, (i, j)) * gain)
-        if target >= 0:
-            dlogits[i, target] -= weight
-            loss += first_lane(top) + math.log(first_lane(total(sums))) - logits[i, target]
-    return weight * loss
-
-
-def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
-    dlogits = empty(logits.shape)
-    return _cross_entropy(logits, targets, weight, dlogits), dlogits

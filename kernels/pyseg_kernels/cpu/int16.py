@@ -62,9 +62,8 @@ def _weights(scores: Array, length: int, gain: float, pairs: Array, sums: Array)
         for j in range(0, length, LANES):
             power = maximum((load_tile(scores, (i, j)) - top) * gain, FLOOR)
             rounded = power + EXPONENT_ROUNDER
-            weights = shift_to_exponent(rounded) * exact_polynomial(
-                power - (rounded - EXPONENT_ROUNDER), EXP2_FIT
-            )
+            fraction = power - (rounded - EXPONENT_ROUNDER)
+            weights = shift_to_exponent(rounded) * exact_polynomial(fraction, EXP2_FIT)
             weights = round_levels(weights * levels)
             store_pairs(pairs, (i, j // 2), weights)
             running += weights
@@ -101,10 +100,8 @@ def _forward(qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Ar
 
 def int16_attention(qkv: Array, lengths: Array) -> Array:
     side = padded(max(*lengths.tolist(), qkv.shape[3]))  # scratch that is square suits every operand
-    pairs, panels = (
-        empty((3, side, side // 2), np.uint32),
-        empty((2, side // LANES, side // 2, LANES), np.uint32),
-    )
+    pairs = empty((3, side, side // 2), np.uint32)
+    panels = empty((2, side // LANES, side // 2, LANES), np.uint32)
     y = empty((len(qkv), *qkv.shape[2:]))
     _forward(qkv, lengths, pairs, panels, empty((QUERIES + 1, side)), y)
     return y

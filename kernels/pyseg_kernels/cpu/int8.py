@@ -16,9 +16,8 @@ from .product import panel_shape
 from .target import BYTE_OFFSET, LANES, ROWS
 from .vector import absolute, fill, largest, maximum, splat
 
-Quantized = tuple[
-    Array, Array, Array
-]  # panels of bytes, each column's scale, the sums that cancel BYTE_OFFSET
+# Panels of bytes, each column's scale, and the sums that cancel BYTE_OFFSET.
+Quantized = tuple[Array, Array, Array]
 TINY = 1e-30  # keeps the scale of a row of zeros finite
 
 

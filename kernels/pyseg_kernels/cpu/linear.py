@@ -100,21 +100,6 @@ def pack_into(b: Array, panels: Array) -> Array:
     return panels
 
 
-@kernel
-def _gather(table: Array, ids: Array, rows: Array) -> None:
-    drop_baton()
-    for n, row in enumerate(ids):
-        for j in range(0, table.shape[1], LANES):
-            store(rows, (n, j), load(table, (row, j)))
-    take_baton()
-
-
-def embed(table: Array, ids: Array) -> Array:
-    rows = empty((len(ids), table.shape[1]))
-    _gather(table, ids, rows)
-    return rows
-
-
 def matmul(a: Array, b: Array) -> Array:
     out = empty((a.shape[0], b.shape[1]))
     if a.flags.c_contiguous:

@@ -1,4 +1,4 @@
-"""The CuPy back end: the operations of `reference` as CUDA kernels.
+"""The CuPy back end: the operations of `reference` that networks need, as CUDA kernels.
 
 Activations and their gradients are bfloat16, and every sum is taken in fp32. Parameters, their gradients
 and the optimisers' moments are fp32. `lengths` is an array on the host, and other inputs may be.
@@ -25,7 +25,7 @@ from .device import (
     workers,
 )
 from .embedding import adagrad_rows, embed, scatter
-from .linear import class_linear, linear, linear_backward, matmul, pack, packed_linear
+from .linear import class_linear, linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, muon, together
 from .recurrent import gru, gru_backward, lstm, lstm_backward

@@ -1,4 +1,5 @@
-// Bias and GELU, dropout and cross-entropy. The mathematics is in reference/activation.py.
+// Bias and GELU, dropout and cross-entropy. The mathematics is in reference/activation.py,
+// dropout.py and softmax.py.
 #include "common.cuh"
 
 // What product.cu fuses, for a product by cuBLAS: z += bias, and activated = gelu(z) unless it is null.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import Array, BackendError
-from ..reference.sequences import positions
+from ..reference.sequences import first_rows, positions
 from .cuda import BF16, cupy
 from .launch import Kernel, activations, constant, thread_per_pack, whole_packs
 from .layout import bounds, per_batch
@@ -28,7 +28,7 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
 def _tiles(lengths: Array) -> Array:
     """A row for each tile of each sequence: the sequence's start and length, and the tile's place in it."""
     counts = -(-lengths // TILE)
-    starts = lengths.cumsum() - lengths
+    starts = first_rows(lengths)
     return np.stack([starts.repeat(counts), lengths.repeat(counts), TILE * positions(counts)], 1)
 
 

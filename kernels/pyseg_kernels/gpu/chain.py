@@ -31,9 +31,7 @@ def crf_loss(
             f"the GPU takes a CRF of up to {MOST_TAGS} tags, not {count}; choose --backend numba"
         )
     alphas, loss = cupy.empty(emissions.shape, np.float32), cupy.zeros((), np.float32)
-    inputs, demissions = (
-        (emissions, _starts(lengths), tags, transitions, allowed),
-        activations(*emissions.shape),
-    )
+    inputs = emissions, _starts(lengths), tags, transitions, allowed
+    demissions = activations(*emissions.shape)
     _crf_loss(len(lengths), *inputs, weight, count, alphas, loss, demissions, dtransitions)
     return loss, demissions

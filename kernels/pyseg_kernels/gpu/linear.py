@@ -13,12 +13,6 @@ BIAS_ROWS = 128  # to a block. With fewer, its time goes on the atomic additions
 _add_bias_backward = Kernel("activation.cu", "add_bias_backward")
 
 
-def matmul(a: Array, b: Array) -> Array:
-    out = activations(len(a), b.shape[1])
-    product(factor(a), factor(b), out)
-    return out
-
-
 def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
     z = activations(len(x), len(bias))
     activated = activations(*z.shape) if gelu else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import Array
+from ..reference.sequences import first_rows
 from .contest import fastest_product
 from .cuda import BF16, cupy
 from .launch import Kernel, activations, constant, cover, whole_packs
@@ -21,9 +22,7 @@ _lstm, _lstm_backward, _gru, _gru_backward = (
 @per_batch
 def _spans(lengths: Array) -> Array:
     """Each sequence's start and length, and then empty ones to fill the last block."""
-    return np.pad(
-        np.stack([lengths.cumsum() - lengths, lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0))
-    )
+    return np.pad(np.stack([first_rows(lengths), lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0)))
 
 
 def _walk(kernel: Kernel, x: Array, lengths: Array, factors: list[Factor], *arrays: Array | None) -> None:

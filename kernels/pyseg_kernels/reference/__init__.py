@@ -1,6 +1,5 @@
 """Every operation in plain NumPy: the specification, and the oracle for the kernels."""
 
-from .activation import cross_entropy, dropout, gelu, gelu_backward, log_probability, log_softmax, softmax
 from .attention import attention, attention_backward, rotate
 from .batches import bigram_buckets, cut, side_targets
 from .blas import parallel_map
@@ -17,12 +16,14 @@ from .device import (
     together,
     workers,
 )
+from .dropout import dropout
 from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
 from .int16 import int16_attention
-from .linear import embed, linear, linear_backward, matmul, pack, packed_linear, scatter
+from .linear import embed, linear, linear_backward, pack, packed_linear, scatter
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
 from .recurrent import gru, gru_backward, lstm, lstm_backward
+from .softmax import cross_entropy, log_probability
 
 __all__ = [
     "adagrad_rows",
@@ -43,8 +44,6 @@ __all__ = [
     "embed",
     "explaining",
     "forward_backward",
-    "gelu",
-    "gelu_backward",
     "gru",
     "gru_backward",
     "int8_linear",
@@ -54,10 +53,8 @@ __all__ = [
     "linear_backward",
     "log_partition",
     "log_probability",
-    "log_softmax",
     "lstm",
     "lstm_backward",
-    "matmul",
     "muon",
     "nbest",
     "pack",
@@ -70,7 +67,6 @@ __all__ = [
     "scatter",
     "send_to_host",
     "side_targets",
-    "softmax",
     "to_device",
     "to_host",
     "together",

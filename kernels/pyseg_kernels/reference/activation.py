@@ -1,6 +1,4 @@
-"""GELU, dropout, softmax and cross-entropy."""
-
-from typing import Any
+"""GELU."""
 
 import numpy as np
 
@@ -64,52 +62,3 @@ def gelu_backward(dy: Array, x: Array) -> Array:
     """dx = dy (Φ(x) + x φ(x)), where φ = Φ' is the normal density."""
     density = np.exp(-0.5 * x * x) * (2 * np.pi) ** -0.5
     return dy * (_normal_cdf(x) + x * density)
-
-
-def random_bits(seed: Any, index: Any) -> Any:
-    """The `index`-th 24-bit number of the SplitMix64 stream `seed`. Both arguments are uint64."""
-    z = seed + index * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z >> np.uint64(40)
-
-
-def dropout(x: Array, rate: float, seed: int) -> Array:
-    """Zero each element with probability `rate`, and scale the rest to keep the mean.
-
-    The mask is a function of the seed, so it is never stored: the backward pass is
-    dropout(dy, rate, seed).
-    """
-    bits = random_bits(np.uint64(seed), np.arange(x.size, dtype=np.uint64)).reshape(x.shape)
-    return x * (bits >= int(rate * 2**24)) * (1 / (1 - rate))
-
-
-def softmax(x: Array) -> Array:
-    """p_k = exp(x_k) / Σ exp(x), over the last axis."""
-    weights = np.exp(x - x.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def log_softmax(x: Array) -> Array:
-    """log p_k = x_k - log Σ exp(x), over the last axis."""
-    shifted = x - x.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-
-
-def log_probability(logits: Array, targets: Array) -> Array:
-    """[N]: log softmax(logits[n])[targets[n]], for logits [N, K]."""
-    return log_softmax(logits)[np.arange(len(targets)), targets]
-
-
-def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
-    """loss = -weight Σ_n log softmax(logits[n])[targets[n]], and its gradient for logits [N, K].
-
-    -log p_t = log Σ exp(x) - x_t, whose derivative by x_k is p_k - [k = t].
-    Rows whose target is negative do not count.
-    """
-    rows = np.flatnonzero(targets >= 0)
-    log_p = log_softmax(logits[rows])
-    dlogits = np.zeros_like(logits)
-    dlogits[rows] = np.exp(log_p)
-    dlogits[rows, targets[rows]] -= 1
-    return -weight * float(log_p[np.arange(len(rows)), targets[rows]].sum()), weight * dlogits

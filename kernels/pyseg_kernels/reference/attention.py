@@ -3,8 +3,8 @@
 import numpy as np
 
 from .. import Array
-from .activation import softmax
 from .sequences import positions, spans
+from .softmax import softmax
 
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:

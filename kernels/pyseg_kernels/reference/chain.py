@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from .sequences import positions, steps
+from .sequences import last_rows, positions, steps
 
 
 class Chain(NamedTuple):
@@ -21,6 +21,12 @@ class Chain(NamedTuple):
     transitions: Array  # [K, K], from and to
     start: Array  # [K]
     end: Array  # [K]
+
+    @classmethod
+    def over(cls, transitions: Array | float, allowed: Array) -> "Chain":
+        """With only the `allowed` [K, K] moves, and any tag at the start or the end."""
+        free = np.zeros(len(allowed))
+        return cls(np.where(allowed, transitions, -np.inf).astype(np.float64), free, free)
 
 
 def log_sum_exp(x: Array, axis: int) -> Array:
@@ -40,7 +46,7 @@ def _forward(emissions: Array, lengths: Array, chain: Chain, reduce: Callable[[A
 def viterbi(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array]:
     """The best paths [N] and their scores [B]. The way back finds each maximum again, so none is stored."""
     alpha = _forward(emissions, lengths, chain, np.max)
-    last = lengths.cumsum() - 1
+    last = last_rows(lengths)
     final = alpha[last] + chain.end
     path = np.empty(len(emissions), np.int64)
     path[last] = final.argmax(1)
@@ -75,7 +81,7 @@ def nbest(emissions: Array, lengths: Array, chain: Chain, n: int) -> tuple[Array
 def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:
     """[B]: log Z, where Z sums exp(score) over every path."""
     alpha = _forward(emissions, lengths, chain, log_sum_exp)
-    return log_sum_exp(alpha[lengths.cumsum() - 1] + chain.end, 1)
+    return log_sum_exp(alpha[last_rows(lengths)] + chain.end, 1)
 
 
 def _shares(x: Array) -> Array:
@@ -90,7 +96,7 @@ def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Ar
     t + 1, the tag before it has the probabilities softmax(alpha[t] + transitions[:, j]).
     """
     alpha = _forward(emissions, lengths, chain, log_sum_exp)
-    last = lengths.cumsum() - 1
+    last = last_rows(lengths)
     p, counts = np.empty_like(alpha), np.zeros_like(chain.transitions)
     p[last] = _shares(alpha[last] + chain.end)
     for _, rows in steps(lengths, reverse=True)[1:]:
@@ -115,8 +121,7 @@ def crf_loss(
     A score is linear in what it sums, so each gradient is an expected count less the count in `tags` [N].
     Only the transitions that are `allowed` [K, K] exist, and any tag may start or end a sequence.
     """
-    free = np.zeros(len(transitions))
-    chain = Chain(np.where(allowed, transitions, -np.inf).astype(np.float64), free, free)
+    chain = Chain.over(transitions, allowed)
     log_z, p, counts = forward_backward(emissions, lengths, chain)
     rows, later = np.arange(len(tags)), np.flatnonzero(positions(lengths))
     moves = tags[later - 1], tags[later]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import Array
-from .int8 import packed_int8_linear
+from .int8 import times
 
 
 def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) -> Array:
@@ -16,12 +16,6 @@ def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) 
     y = np.empty((*x.shape[:2], size), x.dtype)
     for number in np.unique(classes):
         which, columns = classes == number, slice(number * size, (number + 1) * size)
-        rows = x[which].reshape(-1, x.shape[2])
-        if type(packed) is tuple:
-            rows = packed_int8_linear(
-                rows, (packed[0][:, columns], packed[1][:, columns]), bias[columns], False
-            )
-        else:
-            rows = rows @ packed[:, columns] + bias[columns]
+        rows = times(x[which].reshape(-1, x.shape[2]), packed, columns) + bias[columns]
         y[which] = rows.reshape(-1, *y.shape[1:])
     return y

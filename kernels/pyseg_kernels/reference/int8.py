@@ -35,6 +35,13 @@ def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> 
     return activation.coarse_gelu(z) if gelu else z
 
 
+def times(x: Array, packed: Array | Quantized, columns: slice = slice(None)) -> Array:
+    """x @ weight[:, columns], from either pack(weight) or pack_int8(weight)."""
+    if isinstance(packed, tuple):
+        return _product(x, (packed[0][:, columns], packed[1][:, columns]))
+    return x @ packed[:, columns]
+
+
 def int8_linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
     """`linear`, rounded just as inference will round it."""
     z = _product(x, pack_int8(weight)) + bias

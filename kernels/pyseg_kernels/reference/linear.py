@@ -18,11 +18,6 @@ def scatter(values: Array, rows: Array, count: int) -> Array:
     return spread
 
 
-def matmul(a: Array, b: Array) -> Array:
-    """a [M, K] times b [K, N]."""
-    return a @ b
-
-
 def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
     """z = x [N, I] @ weight [I, O] + bias. Returns (z, None), or with `gelu`, (gelu(z), z)."""
     z = x @ weight + bias

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import Array
-from .int8 import packed_int8_linear
+from .int8 import times
 from .sequences import steps
 
 
@@ -22,8 +22,7 @@ def sigmoid(x: Array) -> Array:
 
 def _times(h: Array, packed: Any) -> Array:
     """h [B, H] @ a matrix [H, G H], as [B, G, H]."""
-    y = packed_int8_linear(h, packed, np.zeros(1, h.dtype), False) if type(packed) is tuple else h @ packed
-    return y.reshape(len(h), -1, h.shape[1])
+    return times(h, packed).reshape(len(h), -1, h.shape[1])
 
 
 def _before(state: Array, lengths: Array, direction: int) -> Array:

@@ -13,10 +13,23 @@ def spans(lengths: Array) -> Iterator[slice]:
         yield slice(stop - length, stop)
 
 
+def first_rows(lengths: Array) -> Array:
+    return lengths.cumsum() - lengths
+
+
+def last_rows(lengths: Array) -> Array:
+    return lengths.cumsum() - 1
+
+
 def positions(lengths: Array) -> Array:
     """Each row's place in its own sequence: lengths [2, 3] give [0, 1, 0, 1, 2]."""
-    ends = lengths.cumsum()
-    return np.arange(ends[-1] if len(ends) else 0) - (ends - lengths).repeat(lengths)
+    firsts = first_rows(lengths).repeat(lengths)
+    return np.arange(len(firsts)) - firsts
+
+
+def run_rows(starts: Array, lengths: Array) -> Array:
+    """The rows of runs that lie anywhere: starts [7, 3] and lengths [2, 3] give [7, 8, 3, 4, 5]."""
+    return starts.repeat(lengths) + positions(lengths)
 
 
 def steps(lengths: Array, reverse: bool = False) -> list[tuple[Array, Array]]:

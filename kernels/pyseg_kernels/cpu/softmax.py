@@ -1,0 +1,59 @@
+"""Softmax, as far as the losses and the searches need it."""
+
+import math
+
+import numpy as np
+
+from .. import Array
+from .access import load, store
+from .activation import exp
+from .jit import inline, kernel
+from .memory import empty
+from .target import LANES
+from .vector import Vector, first_lane, keep, largest, maximum, splat, total
+
+
+@inline
+def _largest_in_row(x: Array, i: int) -> Vector:
+    tops = splat(-np.inf)
+    for j in range(0, x.shape[1], LANES):
+        tops = maximum(keep(load(x, (i, j)), x.shape[1] - j, -np.inf), tops)
+    return largest(tops)
+
+
+@kernel
+def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
+    width = logits.shape[1]
+    for i, target in enumerate(targets):
+        top, sums = _largest_in_row(logits, i), splat(0.0)
+        for j in range(0, width, LANES):
+            sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
+        log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
+
+
+def log_probability(logits: Array, targets: Array) -> Array:
+    log_p = np.empty(len(targets), np.float32)
+    _log_probability(logits, targets, log_p)
+    return log_p
+
+
+@kernel
+def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
+    loss, width = 0.0, logits.shape[1]
+    for i, target in enumerate(targets):
+        top, sums = _largest_in_row(logits, i), splat(0.0)
+        for j in range(0, width, LANES):
+            store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
+            sums += load(dlogits, (i, j))
+        gain = (weight if target >= 0 else 0.0) / total(sums)
+        for j in range(0, width, LANES):
+            store(dlogits, (i, j), load(dlogits, (i, j)) * gain)
+        if target >= 0:
+            dlogits[i, target] -= weight
+            loss += first_lane(top) + math.log(first_lane(total(sums))) - logits[i, target]
+    return weight * loss
+
+
+def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, Array]:
+    dlogits = empty(logits.shape)
+    return _cross_entropy(logits, targets, weight, dlogits), dlogits
