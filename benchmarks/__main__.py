@@ -14,7 +14,7 @@ from pyseg_kernels.threads import thread_count
 from . import records
 from .page import write_page
 from .peak import processor
-from .timing import HEADER, Bench, installed
+from .timing import HEADER, Bench, Row, installed
 
 SUITES = ("inference", "training", "end-to-end", "scale", "decoders", "recurrent", "kernels", "ladders")
 GPU_SUITES = ("kernels", "training", "inference")
@@ -60,7 +60,8 @@ def main(argv: list[str] | None = None) -> None:
     args = _options(argv)
     pyseg.set_threads(args.threads)
     threadpool_limits(args.threads, "blas")
-    bench, rows, lines = Bench(args.quick, args.only), [], []
+    bench, lines = Bench(args.quick, args.only), []
+    rows: list[Row] = []
 
     def show(line: str) -> None:
         print(line, file=sys.stderr if args.json else sys.stdout, flush=True)

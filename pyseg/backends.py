@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyseg_kernels
 from pyseg_kernels import Backend, BackendError
 
-from .errors import PysegError
+from .errors import PysegError, check_choice
 from .nn.frozen import PRECISIONS
 
 BACKENDS = ("auto", *pyseg_kernels.BACKENDS)  # "auto" is one of the two for the CPU
@@ -25,8 +25,7 @@ def using(backend: str) -> Iterator[Backend]:
 
 def settle_precision(backend: str, precision: str) -> str:
     """What `precision` comes to at inference. A GPU is tried here, so that it fails before any work."""
-    if backend not in BACKENDS:
-        raise PysegError(f"unknown back end {backend!r}; choose one of {', '.join(BACKENDS)}")
+    check_choice("back end", backend, BACKENDS)
     if backend == "cupy":
         with using(backend):
             if precision in ("auto", GPU_PRECISION):
@@ -34,6 +33,5 @@ def settle_precision(backend: str, precision: str) -> str:
         raise PysegError(
             f"the cupy back end computes in {GPU_PRECISION}, not {precision}; leave out the precision"
         )
-    if precision not in ("auto", *PRECISIONS):
-        raise PysegError(f"unknown precision {precision!r}; choose one of auto, {', '.join(PRECISIONS)}")
+    check_choice("precision", precision, ("auto", *PRECISIONS))
     return "int8" if precision == "auto" else precision

@@ -14,6 +14,7 @@ from .errors import PysegError, explain
 from .nn.frozen import PRECISIONS
 from .segmenter import EXISTING
 from .text.pairs import STYLES
+from .text.tags import SCHEMES
 
 
 def _above(bound: int, kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -39,6 +40,11 @@ def _character(text: str) -> str:
     if len(text) != 1:
         raise argparse.ArgumentTypeError(f"must be one character, not {text!r}")
     return text
+
+
+def _output(text: str) -> str | None:
+    """As text, since a Path would drop the / that ends a folder's name."""
+    return None if text == "-" else text
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--lines", choices=LINES, default="auto", help="whether text runs on over line ends")
     for sub, formats in ((punctuate, ("text", "json", "html")), (segment, ("text", "json"))):
         sub.add_argument("inputs", nargs="*", type=Path, metavar="FILE|DIR", help="default: standard input")
-        sub.add_argument("-o", "--out", help="a file, or a folder for several; default: standard output")
+        sub.add_argument("-o", "--out", type=_output, help="a file or a folder; default: standard output")
         sub.add_argument("--format", choices=formats, default="text")
         sub.add_argument("--reflow", action="store_true", help="write each paragraph on one line")
         sub.add_argument("--overwrite", action="store_true", help="let -o replace inputs and earlier results")
@@ -85,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--diff", action="store_true", help="list the gaps where the model disagrees")
 
     train.add_argument("--corpus", nargs="+", action="extend", type=Path, default=[], metavar="PATH",
-                       help="punctuated .txt and .txt.xz files, or folders of them")  # fmt: skip
+                       help="punctuated text or TEI files, or folders of them")  # fmt: skip
     train.add_argument("--out", type=Path, metavar="DIR", help="the folder for the model and its checkpoint")
     train.add_argument("--recipe", metavar="NAME", help="default, large, toy, bert-pretrain, bert, bert-crf, "
                        "bert-bilstm-crf, bilstm-crf, bigru, gru-lm or crf")  # fmt: skip
@@ -111,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_system_options(train: argparse.ArgumentParser) -> None:
     system = train.add_argument_group("changes to the recipe")
-    system.add_argument("--tags", choices=("bi", "six", "punctuation"), help="a tagger's scheme")
+    system.add_argument("--tags", choices=SCHEMES, help="a tagger's scheme")
     system.add_argument("--layers", type=_above(0, int), metavar="N")
     system.add_argument("--width", type=_above(0, int), metavar="N")
     system.add_argument("--marks", type=int, choices=(1, 6), help="how many a language model tells apart")

@@ -11,12 +11,13 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from . import load
-from .errors import PysegError
-from .evaluate import Comparison, Score, compare, confidence, differences, scores, tally
-from .files import decode_stream, encode_stream, read_text, write_stream
+from .errors import PysegError, about
+from .evaluate import Comparison, compare, confidence, differences, scores, table, tally
+from .files import decode_stream, encode_stream, read_text, write_out, write_stream
 from .formats import clauses_json, gaps_json
-from .library import Journal, Library, Render, find_texts, plan, write_out
-from .models.storage import describe
+from .jobs import Journal, find_texts, plan, would_overwrite
+from .library import Library, Render
+from .models.storage import checksum
 from .page import proofreading_page
 from .punctuated import Punctuated
 from .segmenter import Options, Segmenter
@@ -30,10 +31,8 @@ def _checksum(args: Namespace, segmenter: Segmenter) -> int:
     """Of everything but the input that a result depends on."""
     incidental = ("inputs", "out", "model", "overwrite", "threads", "backend", "action")
     settings = {name: value for name, value in vars(args).items() if name not in incidental}
-    checksum = zlib.crc32(json.dumps([settings, describe(segmenter.model)], sort_keys=True).encode())
-    for _, value in sorted(segmenter.model.weights.items()):
-        checksum = zlib.crc32(value.data, checksum)
-    return checksum
+    settings |= {"precision": segmenter.labeller.precision, "model": checksum(segmenter.model)}
+    return zlib.crc32(json.dumps(settings, sort_keys=True).encode())
 
 
 def _text(args: Namespace, write: Callable[[Punctuated], str]) -> Render:
@@ -53,26 +52,33 @@ def _text(args: Namespace, write: Callable[[Punctuated], str]) -> Render:
     return render
 
 
+def _convert_stream(args: Namespace, render: Render, options: Options, out: Path | None) -> None:
+    assert isinstance(sys.stdin.buffer, BufferedIOBase)
+    parts = _load(args).stream(decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options)
+    if out is None:
+        write_out(render(parts, "text.txt"))
+        return
+    if out.is_file() and os.path.samestat(os.fstat(0), out.stat()) and not args.overwrite:
+        raise would_overwrite(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_stream(out, render(parts, "text.txt"))
+
+
 def _convert(args: Namespace, render: Render) -> int:
     if args.reflow and args.format != "text":
         raise PysegError(f"--format {args.format} keeps the input's layout; leave out --reflow")
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
     out = Path(args.out) if args.out else None
+    to_folder = out is not None and (out.is_dir() or args.out.endswith(("/", os.sep)))
     if args.inputs in ([], [Path("-")]):
-        assert isinstance(sys.stdin.buffer, BufferedIOBase)
-        parts = _load(args).stream(decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options)
-        if out:
-            if out.is_file() and os.path.samestat(os.fstat(0), out.stat()) and not args.overwrite:
-                raise PysegError(f"{out} would overwrite an input; choose another -o, or add --overwrite")
-            out.parent.mkdir(parents=True, exist_ok=True)
-            write_stream(out, render(parts, "text.txt"))
-        else:
-            write_out(render(parts, "text.txt"))
+        if to_folder:
+            raise PysegError(f"standard input has no name to go under in {out}; give -o a file")
+        _convert_stream(args, render, options, out)
         return 0
     several = len(args.inputs) > 1 or args.inputs[0].is_dir()
     if several and not out and args.format == "html":
         raise PysegError("each file gets a page of its own; add -o DIR")
-    journal = Journal(out) if out and (several or out.is_dir() or args.out.endswith(("/", os.sep))) else None
+    journal = Journal(out) if out and (several or to_folder) else None
     jobs = plan(args.inputs, out, journal, "" if args.format == "text" else f".{args.format}", args.overwrite)
     segmenter = _load(args)
     settings = _checksum(args, segmenter) if journal else 0
@@ -97,19 +103,6 @@ def segment(args: Namespace) -> int:
     return _convert(args, _text(args, lambda part: part.text(args.reflow, args.separator)))
 
 
-def _table(result: dict[str, Score], trust: dict[str, float]) -> str:
-    lines = [f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
-    for name, score in result.items():
-        padding = " " * (10 - len(name) if name.isascii() else 8)  # a mark is two columns wide
-        figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}{score['gold']:10}"
-        lines.append(name + padding + figures)
-    lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
-    lines.append(
-        f"break errors in the least certain tenth of gaps: {trust['errors_in_least_certain_tenth']:.1f}%"
-    )
-    return "\n".join(lines)
-
-
 def evaluate(args: Namespace) -> int:
     files, segmenter = [file for file, _ in find_texts(args.gold)], _load(args)
 
@@ -119,7 +112,7 @@ def evaluate(args: Namespace) -> int:
             try:
                 parts = list(compare(segmenter, text, args.threshold, args.lines))
             except PysegError as error:
-                raise PysegError(f"{file}: {error}") from None
+                raise about(file, error) from None
             if args.diff:
                 write_out(
                     f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in differences(parts)
@@ -133,7 +126,7 @@ def evaluate(args: Namespace) -> int:
             f"{', '.join(map(str, args.gold))} has no marks to score against; give punctuated text"
         )
     report = (
-        json.dumps(result | {"confidence": trust}, ensure_ascii=False) if args.json else _table(result, trust)
+        json.dumps(result | {"confidence": trust}, ensure_ascii=False) if args.json else table(result, trust)
     )
     write_out([report.encode() + b"\n"])
     return 0

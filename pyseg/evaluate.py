@@ -67,10 +67,8 @@ def _innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
 
 
 def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:
-    marks, spans = (
-        np.zeros((len(MARKS),) * 2, int),
-        {pairs: np.zeros(3, int) for pairs in PAIRS if with_pairs},
-    )
+    marks = np.zeros((len(MARKS),) * 2, int)
+    spans = {pairs: np.zeros(3, int) for pairs in PAIRS if with_pairs}
     columns = [np.zeros((3, 0))]
     for gold, ours in comparisons:
         labels, breaks, is_open = ours.choices
@@ -131,6 +129,20 @@ def confidence(found: Confusion) -> dict[str, float]:
         ),
         "errors_in_least_certain_tenth": float(100 * found.wrong[doubtful].sum() / max(found.wrong.sum(), 1)),
     }
+
+
+def table(result: dict[str, Score], trust: dict[str, float]) -> str:
+    lines = [f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
+    for name, score in result.items():
+        padding = " " * (10 - len(name) if name.isascii() else 8)  # a mark is two columns wide
+        figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}"
+        figures = figures if score["gold"] else f"{'-':>10}" * 3
+        lines.append(f"{name}{padding}{figures}{score['gold']:10}")
+    lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
+    lines.append(
+        f"break errors in the least certain tenth of gaps: {trust['errors_in_least_certain_tenth']:.1f}%"
+    )
+    return "\n".join(lines)
 
 
 def differences(comparisons: Iterable[Comparison]) -> Iterator[tuple[int, str]]:

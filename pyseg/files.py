@@ -3,6 +3,7 @@
 import codecs
 import lzma
 import os
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from pathlib import Path
 from .errors import PysegError
 
 TEXT_SUFFIXES = (".txt", ".txt.xz", ".xml", ".xml.xz")
-TEXT_FILE = ".txt, .xml or .xz file"
+TEXT_FILE = ".txt, .xml, .txt.xz or .xml.xz file"
 CHUNK = 1 << 18  # bytes
 
 
@@ -117,3 +118,9 @@ def write_stream(path: Path, chunks: Iterable[bytes], durable: bool = True) -> N
 
 def write_bytes(path: Path, data: bytes) -> None:
     write_stream(path, [data])
+
+
+def write_out(chunks: Iterable[bytes]) -> None:
+    for chunk in chunks:
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.reference.sequences import first_rows
 
 from .backends import settle_precision, using
 from .decode import sliding_window
@@ -49,26 +50,24 @@ class Labeller:
         hints = self._partner.label(codes, lengths).breaks if self._partner else None
         rows = self._read(reader, codes, windows, bounds[:-1], bounds[1:], hints)
         whole = np.ones(len(lengths), bool)
-        return reader.decide(rows, Windows(lengths.cumsum() - lengths, lengths, whole, whole))
+        return reader.decide(rows, Windows(first_rows(lengths), lengths, whole, whole))
 
     def _slide(self, reader: Reader, codes: Array, lengths: Array) -> Labels:
         """Each window is decoded by itself, and a gap has the answer of the last one to see it."""
-        columns: list[Array] = []
+        count, pairs = len(codes), self.model.columns[1:]
+        tags = [np.zeros((count, columns.stop - columns.start), np.float32) for columns in pairs]
+        found = Labels(np.zeros(count, np.int64), np.zeros(count, np.float32), np.zeros(count, bool), tags)
 
         def scorer(windows: Windows) -> Array:
             rows = self._read(reader, codes, windows, windows.starts, windows.starts + windows.lengths, None)
-            # After a break that was kept, a window must open a clause.
-            opens = windows.opens | (columns[2][windows.starts - 1] if columns else False)
+            opens = windows.opens | found.chosen[windows.starts - 1]  # after a break, a clause must open
             labels, places = reader.decide(rows, windows._replace(opens=opens)), windows.indices()
-            for k, part in enumerate([*labels[:3], *labels.pairs]):
-                if k == len(columns):
-                    columns.append(np.empty((len(codes), *part.shape[1:]), part.dtype))
-                columns[k][places] = part
+            for whole, part in zip([*found[:3], *found.pairs], [*labels[:3], *labels.pairs], strict=True):
+                whole[places] = part
             return labels.chosen
 
         sliding_window(scorer, lengths, self.model.window, self.model.decoding.sliding)
-        marks, breaks, chosen, *pairs = columns
-        return Labels(marks, breaks, chosen, pairs)
+        return found
 
     def _read(
         self, reader: Reader, codes: Array, windows: Windows, first: Array, stop: Array, hints: Array | None

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows, last_rows
 
 from .decode.pairs import balanced_tags
 from .labeller import Labels
-from .text.characters import MARKS, to_codes
+from .text.characters import COLON, ENDS_SENTENCE, FULL_STOP, LIST_COMMA, MARKS, to_codes
 from .text.edits import AFTER, BEFORE, OVER, Edits
 from .text.gaps import Gaps
 from .text.pairs import QUOTES, TITLES, Pairs
@@ -22,9 +23,9 @@ LONGEST_CLAUSE = 24  # a longer stretch without a mark is one that the editor ha
 BONUS = {QUOTES: 0.5, TITLES: 0.0}  # see `balanced_tags`
 
 _MARK_CODES = np.append(0, to_codes("".join(MARKS)))
-_FULL_STOP, _LIST = map(MARKS.index, "。、")
-_ENDS_SENTENCE, _INTRODUCES = np.isin(MARKS, list("。？！")), np.isin(MARKS, list("。？！："))
-_MARK_RANK = 2  # signs on one side of one character stand in the order 》 ” 。 ” and “ 《
+# The ranks by which signs on one side of one character stand in the order “ ‘ 《, or 》 ” 。 ”.
+_OPENING_QUOTE, _OPENING_TITLE = 0, QUOTES.deepest
+_CLOSING_TITLE, _CLOSING_PHRASE, _MARK, _CLOSING_SPEECH = range(4)
 
 
 class Choices(NamedTuple):
@@ -35,9 +36,13 @@ class Choices(NamedTuple):
     open: Array  # whether the gap was pyseg's to decide
 
 
+def _anywhere_in_passage(holds: Array, gaps: Gaps) -> Array:
+    return np.logical_or.reduceat(holds, first_rows(gaps.lengths)).repeat(gaps.lengths)
+
+
 def _held_back(gaps: Gaps, p: Array) -> Array:
     """The probability of each break, given the marks that are there."""
-    known, starts = gaps.labels > 0, gaps.lengths.cumsum() - gaps.lengths
+    known, starts = gaps.labels > 0, first_rows(gaps.lengths)
     first = np.zeros(len(p), bool)
     first[starts] = True
     held = p
@@ -48,9 +53,8 @@ def _held_back(gaps: Gaps, p: Array) -> Array:
         held = np.where(np.roll(known, step) & ~apart, np.clip((p + rival - 1) / rival, 0, held), held)
     # An editor who marked most of the sure breaks would have marked most others. Bayes' rule does the rest.
     sure = p > SURE
-    thorough = np.add.reduceat(sure & known, starts, dtype=int) / (
-        np.add.reduceat(sure, starts, dtype=int) + 1
-    )
+    sure_marked, sure_in_all = (np.add.reduceat(x, starts, dtype=int) for x in (sure & known, sure))
+    thorough = sure_marked / (sure_in_all + 1)
     clauses = np.diff(np.flatnonzero(first | np.roll(known, 1)), append=len(p))
     caught = thorough.repeat(gaps.lengths) * (clauses <= LONGEST_CLAUSE).repeat(clauses)
     return (held * (1 - caught) / (1 - held * caught)).astype(p.dtype)
@@ -64,8 +68,8 @@ def choose_marks(gaps: Gaps, labels: Labels, threshold: float, retype: bool) -> 
     free = gaps.free & (TITLES.depths[np.maximum(gaps.tags(TITLES), 0), 2] == 0)
     chosen = labels.chosen & ((breaks == labels.breaks) | (breaks > threshold))
     if retype:
-        stops = gaps.labels == _FULL_STOP
-        has_stops = np.logical_or.reduceat(stops, gaps.lengths.cumsum() - gaps.lengths).repeat(gaps.lengths)
+        stops = gaps.labels == FULL_STOP
+        has_stops = _anywhere_in_passage(stops, gaps)
         chosen, free, breaks = chosen | stops, free & ~has_stops | stops, np.where(stops, 1, breaks)
     return Choices(labels.marks * (chosen & free), breaks, free)
 
@@ -96,28 +100,29 @@ def _pair_edits(
             p = np.where(barred[:, None], np.eye(p.shape[1], dtype=p.dtype)[0], p)
         return balanced_tags(p, pairs.depths, gaps.lengths, outside, level, BONUS[pairs], backend)
 
-    titles = decode(
-        TITLES, labels.pairs[1], has_titles, quote_in_gap | (marks > 0) & (marks != _LIST), nowhere
-    )
+    p_quotes, p_titles = labels.pairs
+    titles = decode(TITLES, p_titles, has_titles, quote_in_gap | (marks > 0) & (marks != LIST_COMMA), nowhere)
     for first, last, _ in _spans(titles, TITLES):
-        yield gaps.opening(first), BEFORE, 1, ord(TITLES.openers)
-        yield gaps.offsets[last] - 1, AFTER, 0, ord(TITLES.closers)
+        yield gaps.opening(first), BEFORE, _OPENING_TITLE, ord(TITLES.openers)
+        yield gaps.offsets[last] - 1, AFTER, _CLOSING_TITLE, ord(TITLES.closers)
 
     if has_titles.any():
         titles = np.maximum(titles, gaps.tags(TITLES))
-    quotes = decode(QUOTES, labels.pairs[0], has_quotes, nowhere, TITLES.depths[titles, 2] > 0)
+    # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
+    is_old = _anywhere_in_passage((marks == FULL_STOP) & (labels.marks == COLON), gaps)
+    quotes = decode(QUOTES, p_quotes, has_quotes | is_old, nowhere, TITLES.depths[titles, 2] > 0)
     # Speech takes its last mark inside the quotation marks. A quoted phrase leaves it outside.
-    introduces = _INTRODUCES[marks]
-    introduces[gaps.lengths.cumsum() - 1] = True  # for the start of the next passage
+    introduces = ENDS_SENTENCE[marks] | (marks == COLON)
+    introduces[last_rows(gaps.lengths)] = True  # for the start of the next passage
     enclosed = -1
     for first, last, depth in _spans(quotes, QUOTES):
-        yield gaps.opening(first), BEFORE, -1 + depth, ord(QUOTES.openers[depth])
-        if last == enclosed or (introduces[first - 1] and _ENDS_SENTENCE[marks[last]]):
+        yield gaps.opening(first), BEFORE, _OPENING_QUOTE + depth, ord(QUOTES.openers[depth])
+        if last == enclosed or (introduces[first - 1] and ENDS_SENTENCE[marks[last]]):
             enclosed = last
             place = gaps.marked[last] if gaps.labels[last] else gaps.offsets[last] - 1
-            yield place, AFTER, _MARK_RANK + 1, ord(QUOTES.closers[depth])
+            yield place, AFTER, _CLOSING_SPEECH, ord(QUOTES.closers[depth])
         else:
-            yield gaps.offsets[last] - 1, AFTER, _MARK_RANK - 1, ord(QUOTES.closers[depth])
+            yield gaps.offsets[last] - 1, AFTER, _CLOSING_PHRASE, ord(QUOTES.closers[depth])
 
 
 def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backend: str) -> Edits:
@@ -126,7 +131,7 @@ def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backe
     over = gaps.labels[chosen] > 0
     places = np.where(over, gaps.marked[chosen], gaps.offsets[chosen] - 1)
     rows = np.stack(
-        [places, np.where(over, OVER, AFTER), np.full(len(chosen), _MARK_RANK), _MARK_CODES[marks[chosen]]], 1
+        [places, np.where(over, OVER, AFTER), np.full(len(chosen), _MARK), _MARK_CODES[marks[chosen]]], 1
     )
     if with_pairs and labels.pairs and len(marks):
         pair_rows = list(_pair_edits(gaps, labels, np.where(marks > 0, marks, gaps.labels), backend))

@@ -10,16 +10,17 @@ import regex
 from numpy.typing import ArrayLike
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows
 
 from .documents.document import Document
 from .documents.plain import LINES
 from .documents.reader import read
-from .errors import PysegError
+from .errors import PysegError, check_choice
 from .labeller import Labeller
 from .marking import Choices, choose_marks, make_edits
 from .models.model import Model
 from .punctuated import Gap, Punctuated
-from .text.characters import HAN_PATTERN, MARKS, to_codes
+from .text.characters import ENDS_SENTENCE, HAN_PATTERN, to_codes
 from .text.edits import Edits
 from .text.gaps import Gaps
 from .text.pairs import STYLES, in_style
@@ -28,7 +29,7 @@ EXISTING = ("keep", "retype", "replace")
 BATCH = 30_000  # characters that go to the model together
 PROBE_CONTEXT = 14  # characters on each side of a line end
 # How far each mark, as the likeliest at a break, suggests that a sentence might end there.
-_FINALITY = np.where(np.isin(MARKS, list("。？！")), 1.0, 0.15)
+_FINALITY = np.where(ENDS_SENTENCE, 1.0, 0.15)
 
 Key = TypeVar("Key")
 _NOT_HAN = regex.compile(f"[^{HAN_PATTERN[1:]}+")
@@ -45,11 +46,9 @@ class Options:
     reflow: bool = False
 
     def __post_init__(self) -> None:
-        for name, allowed in (("pairs", STYLES), ("lines", LINES), ("existing", EXISTING)):
-            if getattr(self, name) not in allowed:
-                raise PysegError(
-                    f"unknown {name} {getattr(self, name)!r}; choose one of {', '.join(allowed)}"
-                )
+        check_choice("pairs", self.pairs, STYLES)
+        check_choice("lines", self.lines, LINES)
+        check_choice("existing", self.existing, EXISTING)
         if self.threshold is not None and not 0 < self.threshold < 1:
             raise PysegError(f"the threshold must lie between 0 and 1, not {self.threshold}")
 
@@ -141,7 +140,7 @@ class Segmenter:
             own = Edits(edits.places[e] - origin, edits.sides[e], edits.signs[e])
             yield Punctuated(
                 document,
-                in_style(own, document.clean, options.pairs),
+                in_style(own, document.clean, document.is_note, options.pairs),
                 gaps.places[n] - origin,
                 gaps.offsets[n] - 1 - origin,
                 gaps.labels[n],
@@ -157,5 +156,5 @@ class Segmenter:
         ]
         lengths = np.array([len(text) for text in texts])
         labels = self.labeller.label(to_codes("".join(texts)), lengths)
-        gaps = lengths.cumsum() - lengths + [len(left) - 1 for left in lefts]
+        gaps = first_rows(lengths) + [len(left) - 1 for left in lefts]
         return (labels.breaks[gaps] * _FINALITY[labels.marks[gaps]]).tolist()

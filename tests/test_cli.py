@@ -3,6 +3,7 @@
 import json
 import lzma
 import re
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -84,7 +85,7 @@ def test_eval(capsys):
         ("punctuate cut.txt.xz -o out", "cut.txt.xz is not a whole"),
         ("punctuate book.txt -o book.txt", "would overwrite an input"),
         ("punctuate book.txt -o .", "would overwrite an input"),
-        ("punctuate empty -o out", "no .txt, .xml or .xz file in empty"),
+        ("punctuate empty -o out", "no .txt, .xml, .txt.xz or .xml.xz file in empty"),
         ("segment book.txt --model empty -o out", "empty is not a model"),
         ("eval book.txt", "no marks to score"),
         ("eval broken.txt", "cuts a description"),
@@ -108,3 +109,13 @@ def test_the_readme_s_python_runs():
     Path("example.py").write_text(example, encoding="utf-8")
     result = python("example.py", PYTHONUTF8="1")
     assert result.stdout.decode().splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE), result.stderr
+
+
+def test_a_page_s_cells_survive_a_mark_that_replaces_an_element():
+    Path("a.xml").write_bytes(
+        '<TEI><body><p>學而時習之<c n="。"/>不亦說乎&#x3002;有朋</p></body></TEI>'.encode()
+    )
+    assert main(["punctuate", "a.xml", "--existing", "retype", "--format", "html", "-o", "a.html"]) == 0
+    book = json.loads(re.search(r'\{"name".*\}', Path("a.html").read_text(encoding="utf-8"))[0])
+    stops = accumulate(between + size for between, size in zip(book["between"], book["sizes"], strict=True))
+    assert "".join(book["text"][stop - 1] for stop in stops) == "學而時習之不亦說乎有朋"

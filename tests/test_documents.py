@@ -53,6 +53,7 @@ CASES = {
     "wrapped, in a wide margin": "".join(f"{' ' * 12}{line}\n" for line in WRAPPED.splitlines()),
     "neighbouring notes": "白日依山盡，(始計第一)(一作邪，非是。)黃河入海流。",
     "Kanripo": KANRIPO,
+    "a Kanripo heading": "** 白日依山盡¶<md:1>¶\n一作邪，非是。¶\n* 一作邪，非是。",
     "double columns": COLUMNS,
     "notes": "白日依山【一作邪，非是。】盡，（一作邪，【始計第一】非是。）黃河入海流。",
     "a bracket without a partner": "白日依（山盡，黃河入】海流。",
@@ -139,3 +140,13 @@ def test_a_stream_gives_its_results_before_it_ends(oracle):
             yield PASSAGE + "\n"
 
     assert next(oracle.stream(endless(), Options())).document.text.startswith(PASSAGE)
+
+
+def test_half_couplets_are_read_together_and_titles_are_not():
+    poem = "床前明月光，\n疑是地上霜。\n舉頭望明月，\n低頭思故鄉。\n"
+    for text in (
+        f"靜夜思\n李白\n{poem}",
+        f"{poem}送元二使君\n{poem}",
+        "桃花源記\n岳陽樓記\n前赤壁賦\n蘭亭集序",
+    ):
+        assert pyseg.punctuate(bare(text)) == pyseg.punctuate(text) == text

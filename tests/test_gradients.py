@@ -11,14 +11,14 @@ from pyseg.models.language import LanguageArchitecture
 from pyseg.models.model import Model
 from pyseg.models.recurrent import RecurrentArchitecture
 from pyseg.models.templates import TemplateArchitecture
-from pyseg.models.transformer import Architecture, Tagger
+from pyseg.models.transformer import Architecture
 from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.batches import Batch
 from pyseg.train.objective import LanguageModelling, Objective, Tagging
 from pyseg.train.pretraining import Pretraining
 from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference as ops
-from pyseg_kernels.reference.activation import coarse_gelu
+from pyseg_kernels.reference.activation import coarse_gelu, gelu
 
 LENGTHS = np.array([3, 1, 5])
 ROWS, WIDTH = 9, 8
@@ -123,7 +123,7 @@ def test_block(post_norm):
 
 @pytest.mark.parametrize("architecture", [BERT, DEFAULT])
 def test_tagger(architecture, rng):
-    tagger, ids = Tagger(ops, architecture, 6, 4), rng.integers(6, size=ROWS)
+    tagger, ids = architecture.network(ops, 6, 4), rng.integers(6, size=ROWS)
     check(tagger, lambda: tagger(ids, LENGTHS, same_dropout()), inputs=0)
 
 
@@ -197,7 +197,7 @@ def test_pretraining_teaches_the_encoder_its_two_tasks_alone(rng, monkeypatch):
 def test_gelu_is_the_exact_one():
     x = np.linspace(-12, 12, 4001)
     exact = [value * (1 + math.erf(value / math.sqrt(2))) / 2 for value in x]
-    np.testing.assert_allclose(ops.gelu(x), exact, rtol=0, atol=1e-7)
+    np.testing.assert_allclose(gelu(x), exact, rtol=0, atol=1e-7)
     np.testing.assert_allclose(coarse_gelu(x), exact, rtol=0, atol=2e-4)
 
 

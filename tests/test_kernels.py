@@ -7,6 +7,7 @@ import pytest
 
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import cpu, reference
+from pyseg_kernels.cpu.linear import matmul
 from pyseg_kernels.cpu.memory import empty
 from pyseg_kernels.reference.chain import Chain
 
@@ -63,7 +64,7 @@ def test_back_ends_offer_the_same_operations():
 def test_matmul(m, k, n):
     for a in (normal(m, k), normal(k, m).T):
         for b in (normal(k, n), normal(n, k).T):
-            check("matmul", a, b)
+            assert_close(matmul(a, b), a @ b)
 
 
 @pytest.mark.parametrize("gelu", [False, True])
@@ -154,7 +155,9 @@ def test_convolution(lengths, width):
 @pytest.mark.parametrize("width", WIDTHS)
 def test_elementwise(width):
     x = normal(11, width, std=5)
-    check("gelu_backward", normal(11, width), x)
+    assert_close(
+        cpu.activation.gelu_backward(dy := normal(11, width), x), reference.activation.gelu_backward(dy, x)
+    )
     check("dropout", x, 0.3, 2**63 - 5)
     check("cross_entropy", 10 * x, RNG.integers(-1, width, 11), 0.1)
     check("log_probability", 10 * x, RNG.integers(width, size=11))

@@ -4,6 +4,7 @@ import lzma
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -115,3 +116,26 @@ def test_a_pipe_streams_and_ends_quietly_when_its_reader_goes():
         process.stdout.close()
         process.stdin.write(f"{PASSAGE}\n\n".encode())
         assert (process.wait(60), process.stderr.read()) == (141, b"")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_never_taken_for_done():
+    os.mkfifo("pipe")
+    for text in (PASSAGE, PASSAGE[:9]):
+        threading.Thread(target=Path("pipe").write_bytes, args=[text.encode()], daemon=True).start()
+        assert punctuate("pipe -o out/") == 0
+        assert Path("out/pipe").read_bytes() == expected(text)
+
+
+def test_on_standard_output_too_the_other_files_go_on(capsys):
+    Path("a.xml").write_bytes(f"<TEI><body><p>{PASSAGE}</p></body></TEI>".encode())
+    assert main(["segment", "--model", "model", "--separator", "<", "a.xml", "in/b.txt", "-o", "-"]) == 1
+    out, err = capsys.readouterr()
+    assert out.replace("<", "") == PASSAGE
+    assert "a.xml: < would break the XML" in err
+
+
+def test_standard_input_cannot_go_into_a_folder(capsys):
+    assert punctuate("-o new/") == 1
+    assert "give -o a file" in capsys.readouterr().err
+    assert not Path("new").exists()

@@ -99,3 +99,14 @@ def test_replace_spares_words_numbers_and_urls(oracle):
         oracle.punctuate("白日，“依山”盡黃河入海流" + latin, existing="replace")
         == "白日依山盡，黃河入海流" + latin
     )
+
+
+def test_a_note_has_its_paragraph_s_style_of_pairs(oracle):
+    note = "子曰：“《詩》三百，一言以蔽之，曰‘思無邪’。”"
+    expected = f"学而时习之，【{note}】不亦说乎？问曰：“何谓也？”所谓“君子”，如此。"
+    assert oracle.punctuate(bare(expected)) == expected
+
+
+def test_an_old_full_stop_is_not_followed_by_a_quotation(oracle):
+    assert oracle.punctuate("问曰。何谓也。") == "问曰。何谓也。"
+    assert oracle.punctuate("问曰。何谓也。", existing="retype") == "问曰：“何谓也？”"

@@ -9,7 +9,7 @@ from conftest import FORMAT_1, PASSAGE
 
 import pyseg
 from pyseg.models import open_model
-from pyseg.models.storage import FORMAT_VERSION, save_model
+from pyseg.models.storage import FORMAT_VERSION, checksum, save_model
 
 
 def edit(folder, change):
@@ -81,3 +81,8 @@ def test_missing_files_are_named(model_folder):
         pyseg.load(model_folder)
     with pytest.raises(pyseg.PysegError, match="nowhere is not a model"):
         pyseg.load("nowhere")
+
+
+def test_a_checksum_covers_the_partner(erratic_model):
+    other = replace(erratic_model, weights={name: x + 1 for name, x in erratic_model.weights.items()})
+    assert len({checksum(replace(erratic_model, partner=m)) for m in (None, erratic_model, other)}) == 3

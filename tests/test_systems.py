@@ -27,6 +27,7 @@ from pyseg.train.objective import LanguageModelling
 from pyseg.train.pretraining import make_cloze
 from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference
+from pyseg_kernels.reference.softmax import log_softmax
 
 TEXT = SAMPLE.read_text(encoding="utf-8")
 SMALL_BERT = "--layers 1 --width 32 --rate 0.05"
@@ -100,7 +101,7 @@ def test_resuming_changes_nothing(name, tmp_path):
 def test_taggers_decode_by_their_formulas(trained, name):
     model, scheme, text = open_model(trained / name), SCHEMES["six"], PASSAGE[::-1]
     ids = [1, *model.vocabulary.encode(text), 2]
-    emissions = reference.log_softmax(Labeller(model, "numpy", "fp32").logits([ids])[0, 1:-1])
+    emissions = log_softmax(Labeller(model, "numpy", "fp32").logits([ids])[0, 1:-1])
     counts = np.array(model.decoding.tag_pairs) + 1
     moves = model.weights.get(
         "crf.transitions", 1.4 * np.log(counts / counts.sum(1)[:, None]) + 0.3 * scheme.opens

@@ -188,7 +188,7 @@ def test_held_out_text_is_not_trained_on():
     ("content", "options", "message"),
     [
         (None, "--corpus missing --out m", "missing: no such file"),
-        (None, "--corpus corpus --out m", "no .txt, .xml or .xz file"),
+        (None, "--corpus corpus --out m", "no .txt, .xml, .txt.xz or .xml.xz file"),
         (b"", "--corpus corpus --out m", "nothing to train on: .* has no Chinese"),
         (PASSAGE.encode(), "--corpus corpus --out m", "nothing to train on: .* is not punctuated"),
         (TEXT.encode("gb18030"), "--corpus corpus --out m", "not valid UTF-8"),

@@ -14,6 +14,7 @@ from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.contest import CONTENDERS
 from pyseg_kernels.gpu.cuda import BF16, cupy
 from pyseg_kernels.gpu.product import factor
+from pyseg_kernels.reference.activation import gelu as exact_gelu
 
 ROUNDING = 2.0**-6  # two steps of bf16, as a share of the largest value
 SHAPES = [(1, 1, 1), (5, 7, 15), (127, 32, 129), (129, 161, 40), (37, 601, 8)]
@@ -77,7 +78,7 @@ def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
         expected = _widened(a) @ b
         z, activated, totals = cupy.empty((m, n), BF16), cupy.empty((m, n), BF16), parameters(m, n)
         multiply(factor(a), factor(b), z, bias, activated)
-        assert_close(name, [z, activated], [expected + bias, reference.gelu(expected + bias)], ROUNDING)
+        assert_close(name, [z, activated], [expected + bias, exact_gelu(expected + bias)], ROUNDING)
         multiply(factor(a), factor(b.T).T, z)
         assert_close(f"{name} by a transpose", z, expected, ROUNDING)
         multiply(factor(a.T).T, factor(b), added := cupy.asarray(totals))
@@ -89,7 +90,6 @@ def _packed_linear(ops: Any, x: Array, weight: Array, bias: Array, gelu: bool) -
 
 
 def linear() -> None:
-    check("matmul", activations(9, 33), activations(33, 5))
     for (m, k, n), gelu in combinations([(33, 7, 15), (31, 16, 264)], (False, True)):
         x, weight, bias = activations(m, k), parameters(k, n, std=k**-0.5), parameters(n)
         check("linear", x, weight, bias, gelu)
@@ -166,7 +166,7 @@ def _gru(ops: Any, x: Array, lengths: Array, matrices: list[Array], start: Array
     return ops.gru(x, lengths, list(map(ops.pack, matrices)), start)
 
 
-def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 1), (17, 2, 13), (3, 1, 40))) -> None:
+def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13), (3, 1, 40))) -> None:
     for count, directions, width in sizes:
         lengths = np.append(_rng.integers(1, 7, count - 1), 9)
         h, c, dh = (activations(lengths.sum(), directions, width, std=0.5) for _ in range(3))

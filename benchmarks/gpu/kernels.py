@@ -10,6 +10,7 @@ from pyseg.train.recipes import RECIPES
 from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.cuda import BF16, cupy
 from pyseg_kernels.gpu.product import cublas_product, factor, product
+from pyseg_kernels.reference.activation import gelu
 
 from ..timing import Bench, Contenders, Row, check
 from .checks import activations, parameters
@@ -37,7 +38,7 @@ def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:
         "product": ((fx, fw, z), top),
         "product for dx": ((fdz, fw.T, dx), dz[:CHECKED] @ weight.T),
         "product for dweight": ((fx.T, fdz, dweight), x.T[:CHECKED] @ dz),
-        "product with bias and GELU": ((fx, fw, z, device_bias, y), reference.gelu(top + bias)),
+        "product with bias and GELU": ((fx, fw, z, device_bias, y), gelu(top + bias)),
     }
     for name, (arguments, expected) in cases.items():
         if bench.wants(case := f"{name} {m}x{k}x{n}"):

@@ -8,6 +8,7 @@ from pyseg_kernels.cpu.attention import padded, softmax_rows
 from pyseg_kernels.cpu.memory import empty
 from pyseg_kernels.cpu.product import multiply, pack_columns, pack_rows, panel_shape
 from pyseg_kernels.cpu.target import LANES
+from pyseg_kernels.reference.softmax import softmax
 
 
 def padded_batch(qkv: Array, lengths: Array) -> Array:
@@ -17,7 +18,7 @@ def padded_batch(qkv: Array, lengths: Array) -> Array:
     batch[real] = qkv
     q, k, v = batch.transpose(2, 0, 3, 1, 4)  # each [B, H, T, D]
     scores = np.where(real[:, None, None], qkv.shape[3] ** -0.5 * q @ k.mT, -np.inf)
-    return (reference.softmax(scores) @ v).swapaxes(1, 2)[real]
+    return (softmax(scores) @ v).swapaxes(1, 2)[real]
 
 
 @numba.njit(nogil=True)

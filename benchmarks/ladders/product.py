@@ -3,8 +3,9 @@
 import numba
 import numpy as np
 
-from pyseg_kernels import Array, cpu
+from pyseg_kernels import Array
 from pyseg_kernels.cpu.access import load, load_column, store
+from pyseg_kernels.cpu.linear import matmul
 from pyseg_kernels.cpu.memory import empty
 from pyseg_kernels.cpu.product import multiply, pack_rows, panel_shape
 from pyseg_kernels.cpu.target import LANES, ROWS
@@ -77,5 +78,5 @@ STEPS = {
     "swapped loops": swapped_loops,
     "a register tile": register_tile,
     "packed panels": packed_panels,
-    "cache blocks, as shipped": cpu.matmul,
+    "cache blocks, as shipped": matmul,
 }

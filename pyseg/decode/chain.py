@@ -16,7 +16,7 @@ import pyseg_kernels
 from pyseg_kernels import Array, Backend
 from pyseg_kernels.reference.chain import Chain
 
-from ..errors import PysegError
+from ..errors import PysegError, check_choice
 from .checks import as_lengths, as_scores, check_count, check_possible, check_scores, check_shape
 
 BACKENDS = ("auto", "numpy", "numba")
@@ -32,8 +32,7 @@ def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) ->
 
 
 def _backend(name: str, work: int) -> Backend:
-    if name not in BACKENDS:
-        raise PysegError(f"unknown back end {name!r}; choose one of {', '.join(BACKENDS)}")
+    check_choice("back end", name, BACKENDS)
     if name == "auto":
         name = "numba" if work > WORTH_NUMBA or "pyseg_kernels.cpu" in sys.modules else "numpy"
     return pyseg_kernels.backend(name)

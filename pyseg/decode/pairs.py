@@ -3,12 +3,12 @@
 import numpy as np
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows, last_rows
 
 from . import viterbi
 
-UNLIKELY = (
-    0.05  # a passage is not searched unless some character is in a pair with more than this probability
-)
+# A passage is not searched unless some character is in a pair with more than this probability.
+UNLIKELY = 0.05
 
 
 def balanced_tags(
@@ -27,12 +27,12 @@ def balanced_tags(
     and `bonus` makes up for that. The passages are searched whole, so windows play no part.
     """
     tags = np.zeros(len(p), int)
-    searched = (np.minimum.reduceat(p[:, 0], lengths.cumsum() - lengths) < 1 - UNLIKELY).repeat(lengths)
+    searched = (np.minimum.reduceat(p[:, 0], first_rows(lengths)) < 1 - UNLIKELY).repeat(lengths)
     if not searched.any():
         return tags
     before, at, after = depths.T
     outside = outside.copy()
-    outside[lengths.cumsum() - 1] = True
+    outside[last_rows(lengths)] = True
     p, outside, level = p[searched] + 1e-9, outside[searched], level[searched]
     given = np.stack([p[:, before == depth].sum(1) for depth in range(at.max() + 1)], 1)
     scores = np.log(p / given[:, before]) + np.float32(bonus) * (at - before).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import positions
+from pyseg_kernels.reference.sequences import first_rows, positions, run_rows
 
 
 class Windows(NamedTuple):
@@ -23,7 +23,7 @@ class Windows(NamedTuple):
 
     def indices(self) -> Array:
         """The position of each character of each window."""
-        return self.starts.repeat(self.lengths) + positions(self.lengths)
+        return run_rows(self.starts, self.lengths)
 
 
 def overlapping_windows(lengths: Array, size: int, margin: int) -> tuple[Windows, Array]:
@@ -34,7 +34,7 @@ def overlapping_windows(lengths: Array, size: int, margin: int) -> tuple[Windows
     """
     counts = np.maximum(1, -((2 * margin - lengths) // (size - 2 * margin)))
     place, count = positions(counts), counts.repeat(counts)
-    origin, stride = (lengths.cumsum() - lengths).repeat(counts), (lengths - 2 * margin).repeat(counts)
+    origin, stride = first_rows(lengths).repeat(counts), (lengths - 2 * margin).repeat(counts)
     starts = origin + stride * place // count
     stops = origin + stride * (place + 1) // count + 2 * margin
     bounds = np.append(starts + margin * (place > 0), lengths.sum())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import positions
+from pyseg_kernels.reference.sequences import last_rows, run_rows
 
 from ..text.characters import from_codes, to_codes
 from ..text.edits import BEFORE, OVER, Edits, splice
@@ -57,9 +57,9 @@ class Document:
             for run in (*passage, Run(stop, stop, "\n"))
         ]
         first, last, sizes = np.array([(a, b, len(seen)) for a, b, seen in runs], int).reshape(-1, 3).T
-        starts = (first - start).repeat(sizes) + positions(sizes)
+        starts = run_rows(first - start, sizes)
         stops = starts + 1
-        stops[sizes.cumsum() - 1] = last - start
+        stops[last_rows(sizes)] = last - start
         joins = np.array([join for paragraph in paragraphs for join in paragraph.joins], int).reshape(-1, 2)
         heads = np.array([paragraph.start for paragraph in paragraphs], int)
         clean = "".join([run.seen for run in runs])

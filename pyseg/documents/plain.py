@@ -10,6 +10,7 @@ from typing import NamedTuple
 import regex
 
 from ..text.characters import HAN_PATTERN, LINE_ENDS, URL
+from . import verse
 from .document import GLYPH, Paragraph, Run
 from .notes import passages
 from .wrapping import Wrapping
@@ -21,7 +22,9 @@ LINE_END = rf"(?>\r{{0,2}}\n(?:\f(?:\r?\n)?)?|[{LINE_ENDS}])"
 _TOKEN = regex.compile(
     rf"""
       (?P<end> {LINE_END} | \Z )
-    | (?P<head> (?<![^{LINE_ENDS}\ufeff]) (?: \#+[ +] | @fw ) [^{LINE_ENDS}]* )   # a header or a running head
+    | (?P<head> (?<![^{LINE_ENDS}\ufeff])
+                (?: (?: \#+[ +] | @fw ) [^{LINE_ENDS}]*                           # a header or a running head
+                  | \*+[ ] [^¶{LINE_ENDS}]{{1,60}} ¶ ) )                          # a heading
     | (?P<page> < (?:pb|md) : [^<>{LINE_ENDS}]{{0,200}} > )
     | (?P<column> ¶ )
     | (?P<glyph> & \#? [A-Za-z0-9_-]{{1,40}} ;                                    # &KR0001;
@@ -62,9 +65,7 @@ def _blocks(text: str) -> Iterator[list[Line]]:
         if kind == "end":
             if any(run.seen.removeprefix("\ufeff").strip() for run in line.runs):
                 block.append(line)
-            elif (
-                block and markup == "head"
-            ):  # which is known by having a line to itself, so it must keep that
+            elif block and markup == "head":  # which is known by its line to itself, so that must stay
                 block[-1].layout.clear()
             elif block and markup:
                 block[-1].layout.extend(line.layout)
@@ -96,7 +97,8 @@ def paragraphs(text: str, lines: str, wrapping: Wrapping) -> list[Paragraph]:
     """`lines` is one of LINES. A blank line always ends a paragraph."""
     blocks = list(_blocks(text))
     if lines == "auto":
-        soft = wrapping.soft_ends([[line.seen for line in block] for block in blocks])
+        seen = [[line.seen for line in block] for block in blocks]
+        soft = list(map(set.union, wrapping.soft_ends(seen), verse.soft_ends(seen, wrapping.probe)))
     else:
         soft = [set(range(len(block) - 1) if lines == "wrapped" else ()) for block in blocks]
     found = []

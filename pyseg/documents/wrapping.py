@@ -21,10 +21,8 @@ NARROWEST, WIDEST = 8, 100  # characters in a column
 USUAL_ENDS, DOUBT = 0.1, 0.004  # a probe's answer at the average gap; how often a probe is quite wrong
 # Log-odds that lines are paragraphs: before any probe, and the range within which probing goes on.
 PRIOR, UNSETTLED = 1.5, (-3.0, 9.0)
-COINCIDENCE, MOST_COINCIDENCES = (
-    -2.0,
-    2,
-)  # for each further line of just the same width, unless it is a verse's
+# Added to them for each further line of just the same width, unless that is a verse's.
+COINCIDENCE, MOST_COINCIDENCES = -2.0, 2
 COUPLETS = (8, 10, 12, 14)  # characters
 PROBES = (2, 3, 4, 8)  # line ends in each round, at the least
 

@@ -23,9 +23,6 @@ _SUPPORTED = {
     "hidden_act": ("gelu",),
     "position_embedding_type": ("absolute",),
 }
-# Roughly how often each of MARKS occurs. A new head that starts from even odds would have the encoder
-# learn these first, which it does by making all its outputs alike.
-_LABEL_SHARES = (0.81, 0.105, 0.053, 0.004, 0.002, 0.013, 0.009, 0.004)
 _BLOCK_NAMES = {
     "attention.out": "attention.output.dense",
     "attention_norm": "attention.output.LayerNorm",
@@ -104,7 +101,7 @@ def _weights(stored: dict[str, Array], layers: int, first_position: int, with_he
 
 
 def import_model(folder: Path, encoder_only: bool = False) -> Model:
-    """A token classifier; or with `encoder_only`, any encoder, under a new head for the marks."""
+    """A token classifier; or with `encoder_only`, any encoder, under a head of zeros for the marks."""
     path, weights_path = folder / CONFIG, folder / "model.safetensors"
     config = read_json(path)
     for key, supported in _SUPPORTED.items():
@@ -135,7 +132,7 @@ def import_model(folder: Path, encoder_only: bool = False) -> Model:
         raise PysegError(f"{path} or {weights_path.name} lacks {error}; {RESTORE}") from None
     if encoder_only:
         weights["head.weight"] = np.zeros((architecture.width, len(labels)), np.float32)
-        weights["head.bias"] = np.log(np.array(_LABEL_SHARES, np.float32))
+        weights["head.bias"] = np.zeros(len(labels), np.float32)
     model = Model(
         architecture, vocabulary, weights, labels, window=min(Model.window, architecture.max_length - 2)
     )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference import log_softmax
+from pyseg_kernels.reference.sequences import first_rows, run_rows
+from pyseg_kernels.reference.softmax import log_softmax
 
 from ..decode import Beams, beam_search
 from .language import LanguageModel
@@ -24,7 +25,7 @@ class Insertions:
         self, network: LanguageModel, ids: Array, lengths: Array, closes: Array, hints: Array
     ) -> None:
         self.network, self.ids, self.lengths, self.closes, self.hints = network, ids, lengths, closes, hints
-        self.frames = (lengths + 2).cumsum() - lengths - 2
+        self.frames = first_rows(lengths + 2)
         self.h = network.encoder.step(ids[self.frames], np.arange(len(lengths)), None)
         self.breaks = np.zeros(len(ids))
 
@@ -39,7 +40,7 @@ class Insertions:
             history=decoding.history,
         )
         best, found = paths[:, 0], np.zeros(len(self.ids), np.int64)
-        found[(self.frames[:, None] + 1 + np.arange(best.shape[1]))[best >= 0]] = best[best >= 0]
+        found[run_rows(self.frames + 1, self.lengths)] = best[best >= 0]
         return found
 
     def __call__(self, beams: Beams) -> Array:
@@ -52,11 +53,11 @@ class Insertions:
         character = network.log_p(h.reshape(count, beam, -1), self.ids[rows])
         self.h = network.encoder.step(self.ids[rows], np.arange(count).repeat(beam), h)
         gap = log_softmax(ops.to_host(network.head(self.h)[0])).reshape(count, beam, -1)
-        scores = character[:, :, None] + gap + self.hints[rows][:, None, np.sign(np.arange(gap.shape[2]))]
+        is_break = np.sign(np.arange(gap.shape[2]))
+        scores = character[:, :, None] + gap + self.hints[rows][:, None, is_break]
         # Every paragraph in training ends in a mark. Whether this one is a title is settled later.
-        scores[
-            self.closes[beams.sequences] & (self.lengths[beams.sequences] == beams.step + 1), :, 0
-        ] = -np.inf
+        ending = self.closes[beams.sequences] & (self.lengths[beams.sequences] == beams.step + 1)
+        scores[ending, :, 0] = -np.inf
         self._weigh(beams, rows, beams.scores + character, scores)
         return scores
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference import log_softmax, softmax
 from pyseg_kernels.reference.chain import Chain
+from pyseg_kernels.reference.sequences import first_rows, last_rows, run_rows
+from pyseg_kernels.reference.softmax import log_softmax, softmax
 
 from ..decode import Beams, beam_search
 from ..decode.windows import Windows, split_evenly
-from ..text.characters import MARKS
-from ..text.tags import FULL_STOP, SCHEMES
+from ..text.characters import FULL_STOP, MARKS
+from ..text.tags import SCHEMES
 from .insertions import Insertions
 from .language import LanguageArchitecture, LanguageModel
 from .model import Model
@@ -60,9 +61,9 @@ class GapReader(Reader):
         marks = np.einsum("nk,km->nm", p, to_marks)  # not BLAS, whose threads would spin
         breaks = 1 - marks[:, 0]
         # Wang et al. take any line with no break inside for a title. Here that only shifts the odds.
-        stops = passages.lengths.cumsum()
-        inner = np.add.reduceat(breaks > 0.5, stops - passages.lengths, dtype=int) - (breaks[stops - 1] > 0.5)
-        lone = stops[(inner == 0) & passages.opens & passages.closes] - 1
+        first, last = first_rows(passages.lengths), last_rows(passages.lengths)
+        inner = np.add.reduceat(breaks > 0.5, first, dtype=int) - (breaks[last] > 0.5)
+        lone = last[(inner == 0) & passages.opens & passages.closes]
         breaks[lone] /= breaks[lone] + self.model.decoding.heading_odds * marks[lone, 0]
         return Labels(1 + marks[:, 1:].argmax(1), breaks, breaks > self.model.threshold, pairs)
 
@@ -79,19 +80,18 @@ class TagReader(Reader):
     def __init__(self, model: Model, ops: Backend, precision: str) -> None:
         super().__init__(model, ops, precision)
         self.scheme, decoding = SCHEMES[model.tags], model.decoding
-        free = np.zeros(self.width)
-        moves = np.where(self.scheme.allowed, 0.0, -np.inf) + model.weights.get("crf.transitions", 0.0)
-        self.learnt = Chain(moves, free, free)
+        self.learnt = Chain.over(model.weights.get("crf.transitions", 0.0), self.scheme.allowed)
+        moves = self.learnt.transitions
         if decoding.transition_weight:
             counts = np.array(decoding.tag_pairs) + 1
             moves = moves + decoding.transition_weight * np.log(counts / counts.sum(1, keepdims=True))
-        self.chain = Chain(moves + decoding.length_penalty * self.scheme.opens, free, free)
+        self.chain = Chain.over(moves + decoding.length_penalty * self.scheme.opens, self.scheme.allowed)
 
     def decide(self, rows: Array, passages: Windows) -> Labels:
-        scheme, lengths, stops = self.scheme, passages.lengths, passages.lengths.cumsum()
+        scheme, lengths = self.scheme, passages.lengths
         emissions = log_softmax(rows)
-        emissions[np.ix_((stops - lengths)[passages.opens], ~scheme.opens)] = -np.inf
-        emissions[np.ix_(stops[passages.closes] - 1, ~scheme.closes)] = -np.inf
+        emissions[np.ix_(first_rows(lengths)[passages.opens], ~scheme.opens)] = -np.inf
+        emissions[np.ix_(last_rows(lengths)[passages.closes], ~scheme.closes)] = -np.inf
         if self.model.decoding.beam:
             tags = self._search(emissions, lengths)
         else:
@@ -105,23 +105,17 @@ class TagReader(Reader):
         # Tags that lead nowhere are ruled out first, or a beam could fill with paths that cannot end.
         emissions[self.ops.forward_backward(emissions, lengths, self.chain)[1] == 0] = -np.inf
         moves = np.vstack([self.chain.transitions, self.chain.start])  # the choice before the first is -1
-        tags, starts, order = (
-            np.empty(len(emissions), np.int64),
-            lengths.cumsum() - lengths,
-            lengths.argsort(),
-        )
+        tags, starts, order = np.empty(len(emissions), np.int64), first_rows(lengths), lengths.argsort()
+        decoding = self.model.decoding
 
         def run(batch: slice) -> None:
-            first = starts[order[batch]]
+            first, sizes = starts[order[batch]], lengths[order[batch]]
 
             def scorer(beams: Beams) -> Array:
                 return emissions[first[beams.sequences] + beams.step, None] + moves[beams.choices]
 
-            decoding = self.model.decoding
-            best = beam_search(scorer, lengths[order[batch]], decoding.beam, history=decoding.history)[0][
-                :, 0
-            ]
-            tags[(first[:, None] + np.arange(best.shape[1]))[best >= 0]] = best[best >= 0]
+            best = beam_search(scorer, sizes, decoding.beam, history=decoding.history)[0][:, 0]
+            tags[run_rows(first, sizes)] = best[best >= 0]
 
         self.ops.parallel_map(run, split_evenly(lengths[order], BEAM_ROWS))
         return tags
@@ -147,10 +141,10 @@ class LanguageReader(Reader):
     def decide(self, rows: Array, passages: Windows) -> Labels:
         """The rule for titles: a paragraph ends in a mark only if it has another inside."""
         labels, breaks = rows[:, 0].astype(np.int64), rows[:, 1].clip(0, 1)
-        chosen, stops = labels > 0, passages.lengths.cumsum()
-        chosen[stops - 1] = breaks[stops - 1] = 0
-        chosen[stops - 1] = np.logical_or.reduceat(chosen, stops - passages.lengths)
-        breaks[stops - 1] = 1 - np.multiply.reduceat(1 - breaks, stops - passages.lengths)
+        chosen, first, last = labels > 0, first_rows(passages.lengths), last_rows(passages.lengths)
+        chosen[last] = breaks[last] = 0
+        chosen[last] = np.logical_or.reduceat(chosen, first)
+        breaks[last] = 1 - np.multiply.reduceat(1 - breaks, first)
         marks = np.array([MARKS.index(label) or FULL_STOP for label in self.model.labels])
         return Labels(marks[labels], breaks, chosen, [])
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -106,6 +107,14 @@ def _fingerprint(description: dict[str, Any]) -> str:
     """Ties the two files together: weights of the right shapes mean nothing under another vocabulary."""
     fixed = [description[key] for key in ("architecture", "labels", "vocabulary")]
     return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
+
+
+def checksum(model: Model) -> int:
+    """Of all that a model's results depend on."""
+    found = zlib.crc32(json.dumps(describe(model)).encode(), checksum(model.partner) if model.partner else 0)
+    for _, value in sorted(model.weights.items()):
+        found = zlib.crc32(value.data, found)
+    return found
 
 
 def _compact(weights: Mapping[str, Array]) -> dict[str, Array]:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference.activation import random_bits
+from pyseg_kernels.reference.dropout import random_bits
 from pyseg_kernels.reference.sequences import positions
 
 from ..nn import Backward, Embedding, Rng

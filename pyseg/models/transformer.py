@@ -50,8 +50,8 @@ class Architecture:
     kind: ClassVar = "transformer"
     batch_gain: ClassVar = 1  # multiplies the rows that a thread takes at a time
 
-    def network(self, ops: Backend, vocabulary_size: int, outputs: int) -> "Tagger":
-        return Tagger(ops, self, vocabulary_size, outputs)
+    def network(self, ops: Backend, vocabulary_size: int, outputs: int) -> Network:
+        return Network(Encoder(ops, self, vocabulary_size), Linear(ops, self.width, outputs, gain=0.1))
 
 
 class Bigrams(Layer):
@@ -91,11 +91,13 @@ class Embeddings(Layer):
         self, ids: Array, lengths: Array, rng: Rng, segments: Array | None
     ) -> tuple[Array, Array, Backward]:
         x, characters_backward = self.characters(ids)
-        terms = [self.positions(positions(lengths))] if self.positions else []
-        terms += [self.bigrams(ids, lengths, rng)] if self.bigrams else []
-        terms += (
-            [self.segments(np.zeros_like(ids) if segments is None else segments)] if self.segments else []
-        )
+        terms = []
+        if self.positions:
+            terms.append(self.positions(positions(lengths)))
+        if self.bigrams:
+            terms.append(self.bigrams(ids, lengths, rng))
+        if self.segments:
+            terms.append(self.segments(np.zeros_like(ids) if segments is None else segments))
         for term, _ in terms[1:]:
             x += term
         x, h, norm_backward = self.norm(x, terms[0][0] if terms else None)  # the first sum comes free
@@ -146,16 +148,11 @@ class Encoder(Encoding):
         def backward(dh: Array) -> None:
             if rng is None:
                 raise RuntimeError("the backward pass needs a forward pass that was given an rng")
-            dx, dh = None, lstm_backward(dh) if self.lstm else dh
+            if self.lstm:
+                dh = lstm_backward(dh)
+            dx = None  # nothing reads the stream after the last block
             for block_backward in reversed(backwards):
                 dx, dh = block_backward(dx, dh)
             embeddings_backward(dx, dh)
 
         return h, backward
-
-
-class Tagger(Network):
-    """ids [N] -> logits [N, K] for the gap after each."""
-
-    def __init__(self, ops: Backend, a: Architecture, vocabulary_size: int, labels: int) -> None:
-        super().__init__(Encoder(ops, a, vocabulary_size), Linear(ops, a.width, labels, gain=0.1))

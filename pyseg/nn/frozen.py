@@ -35,11 +35,8 @@ def freeze(layer: Layer, precision: str) -> None:
     if isinstance(layer, Matrix):
         layer.use_int8(precision == "int8")
         layer.frozen = layer.packed()
-    for path, child in list(layer.children()):
-        name, _, place = path.partition(".")
-        if not isinstance(child, Linear):
-            freeze(child, precision)
-        elif place:
-            getattr(layer, name)[int(place)] = FrozenLinear(child, precision)
-        else:
+    for name, child in list(layer.children()):
+        if isinstance(child, Linear):
             setattr(layer, name, FrozenLinear(child, precision))
+        else:
+            freeze(child, precision)

@@ -36,9 +36,9 @@ class Recurrence(Layer):
     def __init__(self, ops: Backend, inputs: int, width: int, directions: int = 2) -> None:
         self.ops, self.shape = ops, (directions, sum(self.gates), width)
         self.inputs = Linear(ops, inputs, directions * sum(self.gates) * width)
-        self.inputs.bias.mean = np.resize(np.eye(sum(self.gates))[self.memory_gate], self.shape[:2]).repeat(
-            width
-        )
+        bias = np.zeros(self.shape)  # [D, G, H]
+        bias[:, self.memory_gate] = 1
+        self.inputs.bias.mean = bias.ravel()
         self.matrices = [Matrix(ops, width, count * width) for count in self.gates * directions]
 
     def _packed(self) -> list[Any]:

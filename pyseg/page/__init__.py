@@ -14,7 +14,6 @@ from pyseg_kernels import Array
 from ..errors import PysegError
 from ..punctuated import Punctuated
 from ..text.characters import to_codes
-from ..text.edits import OVER
 from ..text.pairs import traditional_excess
 
 LARGEST = 2_000_000  # Han characters
@@ -31,13 +30,13 @@ def _cells(part: Punctuated) -> Array:
     in_note = document.is_note[np.searchsorted(line_ends, part.places)]
     order = document.starts[part.places].argsort()
     starts, stops = document.starts[part.places[order]], part.offsets[order]
-    stops = np.minimum(
-        stops, np.append(starts[1:], len(document.text))
-    )  # a note may part it from its bracket
-    inserted = np.sort(document.locate(part.edits)[0][part.edits.sides != OVER])
+    # A note may part a character from its bracket.
+    stops = np.minimum(stops, np.append(starts[1:], len(document.text)))
+    first, stop = document.locate(part.edits)  # each edit puts one sign in place of text[first:stop]
+    ends, growth = np.sort(stop), np.append(0, (1 - (stop - first))[stop.argsort()].cumsum())
     return np.stack([
-        starts + np.searchsorted(inserted, starts, "right"),
-        stops + np.searchsorted(inserted, stops, "left"),
+        starts + growth[np.searchsorted(ends, starts, "right")],
+        stops + growth[np.searchsorted(ends, stops, "left")],
         np.where(is_open, np.rint(100 * breaks), -1 - (part.known > 0))[order],
         in_note[order],
         np.diff(np.searchsorted(document.paragraphs, starts, "right"), prepend=0) > 0,

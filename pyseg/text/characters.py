@@ -9,9 +9,11 @@ from pyseg_kernels import Array
 
 # A gap's label is an index into this. Label 0 is no mark.
 MARKS = ("", "，", "。", "？", "！", "、", "：", "；")
+FULL_STOP, LIST_COMMA, COLON = map(MARKS.index, "。、：")
+ENDS_SENTENCE = np.isin(MARKS, list("。？！"))  # by label
 SIGNS = "".join(MARKS) + "“‘「『”’」』《》"  # all that pyseg may add
 _LABELS = {unicodedata.normalize("NFKC", mark): label for label, mark in enumerate(MARKS) if mark}
-_LABELS |= {".": MARKS.index("。"), "..": MARKS.index("：")}  # ".." is the normal form of ︰
+_LABELS |= {".": FULL_STOP, "..": COLON}  # ".." is the normal form of ︰
 
 LINE_ENDS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 # Han characters and strokes, and what editions print for a character that is missing or outside Unicode.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import positions
+from pyseg_kernels.reference.sequences import run_rows
 
 from .characters import from_codes, to_codes
 
@@ -28,6 +28,6 @@ def splice(text: str, offsets: Array, signs: Array, removed: Array) -> str:
     codes = np.insert(to_codes(text), offsets, signs)
     if len(removed):
         sizes = removed[:, 1] - removed[:, 0]
-        places = removed[:, 0].repeat(sizes) + positions(sizes)
+        places = run_rows(removed[:, 0], sizes)
         codes = np.delete(codes, places + np.searchsorted(np.sort(offsets), places, side="right"))
     return from_codes(codes)

@@ -80,7 +80,6 @@ class Gaps:
         found = (kinds[:-1] < len(MARKS)) & np.isin(before, (HAN, NEWLINE)) & np.isin(after, (HAN, NEWLINE))
         for pairs in PAIRS if with_pairs else ():
             steps = pairs.steps[self._all_codes]
-            found |= (steps > 0) & (after != WORD) & (np.roll(kinds, 1)[:-1] != WORD) | (steps < 0) & (
-                before != WORD
-            )
+            opening = (steps > 0) & (after != WORD) & (np.roll(kinds, 1)[:-1] != WORD)
+            found |= opening | (steps < 0) & (before != WORD)
         return found

@@ -72,19 +72,21 @@ def traditional_excess(text: str) -> int:
     return (len(text.encode("big5", "ignore")) - len(text.encode("gb2312", "ignore"))) // 2
 
 
-def in_style(edits: Edits, text: str, style: str) -> Edits:
+def in_style(edits: Edits, text: str, is_note: Array, style: str) -> Edits:
     """The edits with 「」 for “” if the style is "corner", or if it is "auto" and the script is traditional.
 
-    Each line has its own script. One that shows too little of it takes that of the whole text.
+    A paragraph is a line and the notes after it, and has its own script. One that shows too little of it
+    takes that of the whole text.
     """
     quotes = np.flatnonzero(QUOTES.steps[edits.signs]).tolist()
     if not quotes or style not in ("auto", "corner"):
         return edits
     if style == "auto":
-        lines, overall = text.split("\n"), np.sign(traditional_excess(text))
-        ends = np.cumsum([len(line) + 1 for line in lines])
-        numbers = np.searchsorted(ends, edits.places[quotes], "right").tolist()
-        excess = {n: traditional_excess(lines[n]) for n in set(numbers)}
+        line_starts = np.flatnonzero(to_codes("\n" + text) == ord("\n"))
+        edges = np.append(line_starts[np.flatnonzero(~is_note)], len(text))
+        numbers = np.searchsorted(edges, edits.places[quotes], "right").tolist()
+        excess = {n: traditional_excess(text[edges[n - 1] : edges[n]]) for n in set(numbers)}
+        overall = np.sign(traditional_excess(text))
         quotes = [e for e, n in zip(quotes, numbers, strict=True) if excess[n] + 1.5 * overall > 0]
     signs = edits.signs.copy()
     signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]

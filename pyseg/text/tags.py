@@ -5,7 +5,8 @@
     six          B     E3    E2    E     B     E3    E2    E
     punctuation  B_，  I_，  I_，  I_，  B_？  I_？  I_？  I_？
 
-A gap is a break when the tag after it opens a clause. A paragraph always ends one.
+A gap is a break when the tag after it opens a clause. A paragraph always ends one. Where a scheme does not
+say which mark a break has, it is a full stop.
 """
 
 from collections.abc import Callable
@@ -15,11 +16,9 @@ from functools import cached_property
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import positions
+from pyseg_kernels.reference.sequences import last_rows, positions
 
-from .characters import MARKS
-
-FULL_STOP = MARKS.index("。")  # stands for any break where a scheme does not say which
+from .characters import FULL_STOP, MARKS
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Scheme:
     def encode(self, labels: Array, lengths: Array) -> Array:
         """The tags [N] of paragraphs with these lengths, from the labels [N] of their gaps."""
         ends = labels > 0
-        ends[lengths.cumsum() - 1] = True
+        ends[last_rows(lengths)] = True
         sizes = np.diff(np.flatnonzero(ends), prepend=-1)
         before, marks = positions(sizes), np.where(labels[ends] > 0, labels[ends], FULL_STOP)
         return self.rule(before, sizes.repeat(sizes) - 1 - before, marks.repeat(sizes)).astype(np.int64)
@@ -48,7 +47,7 @@ class Scheme:
     def breaks(opening: Array, lengths: Array) -> Array:
         """Whether, or how probably, each gap is a break, from the same for a character's opening a clause."""
         breaks = np.roll(opening, -1)
-        breaks[lengths.cumsum() - 1] = 1
+        breaks[last_rows(lengths)] = 1
         return breaks
 
     @cached_property

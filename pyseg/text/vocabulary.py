@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows, last_rows
 
 from .characters import to_codes
 
@@ -68,17 +69,16 @@ class Vocabulary:
         """One id for each character, with no frame."""
         return self._table[to_codes(text)]
 
-    def frame(self, codes: Array, lengths: Array, opens: Array, closes: Array) -> tuple[Array, Array]:
-        """The framed ids of B windows laid end to end, and which of those rows are characters.
+    def frames(self, opens: Array, closes: Array) -> Array:
+        """[B, 2]: the ids around windows, given whether each starts and ends with its paragraph."""
+        before = np.where(opens, self.start, self.cut_start)
+        return np.stack([before, np.where(closes, self.end, self.cut_end)], 1)
 
-        `opens` and `closes` [B] say whether a window starts and ends with its paragraph.
-        """
-        last = (lengths + 2).cumsum() - 1
-        first = last - lengths - 1
-        inside = np.ones(last[-1] + 1, bool)
-        inside[first] = inside[last] = False
+    def frame(self, codes: Array, lengths: Array, opens: Array, closes: Array) -> tuple[Array, Array]:
+        """The framed ids of B windows laid end to end, and which of those rows are characters."""
+        edges = np.stack([first_rows(lengths + 2), last_rows(lengths + 2)], 1)
+        inside = np.ones(len(codes) + edges.size, bool)
+        inside[edges] = False
         ids = np.empty(len(inside), np.int64)
-        ids[inside] = self._table[codes]
-        ids[first] = np.where(opens, self.start, self.cut_start)
-        ids[last] = np.where(closes, self.end, self.cut_end)
+        ids[inside], ids[edges] = self._table[codes], self.frames(opens, closes)
         return ids, inside

@@ -1,1 +1,1 @@
-"""Training: the corpus, recipes, the objective, optimisers and the loop. Run `python -m pyseg.train`."""
+"""Training: the corpus, recipes, the objectives and the loop. Run `python -m pyseg.train`."""

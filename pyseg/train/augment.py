@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows
 
-from ..text.characters import MARKS, from_codes, to_codes
+from ..text.characters import ENDS_SENTENCE, LIST_COMMA, from_codes, to_codes
 from ..text.pairs import TITLES
 
 JOINED_SHORT, JOINED_LONG, SHORT = 0.7, 0.1, 24  # the chance that a line runs on, by its length
@@ -19,7 +20,6 @@ DAMAGED = 0.004  # the share of characters that go missing
 DAMAGE = to_codes("□\ufffd")  # as editions print that, and as a character outside the vocabulary
 CHARACTERS_PER_LINE = 600  # one heading and one lone sentence are added for so many
 
-_FULL_STOPS = [MARKS.index(mark) for mark in "。？！"]
 # Patterns and their parts, between spaces. One that is given twice is drawn twice as often.
 _HEADINGS = (
     "{title} {title} {title} {title} {title} {item} {item} {title}序 {title}{part} {title}卷{n} {title}卷{n} "
@@ -85,7 +85,7 @@ def _lone_lines(passages: Passages, rng: np.random.Generator) -> Iterator[tuple[
     """The codes and labels of made-up headings, and of short sentences to tell them from."""
     text, marks = from_codes(passages.codes), passages.labels[:, 0]
     inner = np.ones(len(text), bool)  # whether the character before is in the same passage
-    inner[passages.lengths.cumsum() - passages.lengths] = False
+    inner[first_rows(passages.lengths)] = False
 
     def clauses(after: Array, until: Array, longest: int) -> list[slice]:
         found = _runs(inner & np.roll(after, 1), until, longest)
@@ -93,7 +93,7 @@ def _lone_lines(passages: Passages, rng: np.random.Generator) -> Iterator[tuple[
 
     before, at, after = TITLES.depths[np.maximum(passages.labels[:, 2], 0)].T
     titles = [text[run] for run in _runs(at > before, at > after, 16) if inner[run][1:].all()]
-    listed, stops = marks == MARKS.index("、"), np.isin(marks, _FULL_STOPS)
+    listed, stops = marks == LIST_COMMA, ENDS_SENTENCE[marks]
     items = [text[run] for run in clauses(listed, marks > 0, 6) if listed[run][-1] and not at[run].any()]
     sentences = clauses(stops, stops, 12)
     choices = {name: options.split() for name, options in _PARTS.items()}

@@ -82,7 +82,8 @@ def train(args: Namespace) -> None:
     if args.steps or args.minutes:
         run.steps, run.minutes = args.steps, args.minutes
     if args.rate:
-        run.settings = replace(run.settings, rate=args.rate)
+        table_rate = run.settings.table_rate * (args.rate / run.settings.rate)
+        run.settings = replace(run.settings, rate=args.rate, table_rate=table_rate)
     if args.precision != "auto":
         run.settings = replace(run.settings, int8=args.precision == "int8")
     with using(backend):

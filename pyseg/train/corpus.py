@@ -11,13 +11,14 @@ import numpy as np
 from tqdm import tqdm
 
 from pyseg_kernels import Array
+from pyseg_kernels.reference.sequences import first_rows
 
 from ..documents.reader import read
 from ..documents.wrapping import marks_probe
-from ..errors import PysegError
+from ..errors import PysegError, about
 from ..files import TEXT_FILE, list_files, read_text, replacing
 from ..models.storage import read_tensors, write_tensors
-from ..text.characters import MARKS, from_codes
+from ..text.characters import COLON, MARKS, from_codes
 from ..text.gaps import Gaps
 from ..text.pairs import QUOTES, TITLES
 
@@ -40,7 +41,7 @@ class Corpus:
 
     @property
     def starts(self) -> Array:
-        return self.lengths.cumsum() - self.lengths
+        return first_rows(self.lengths)
 
     def read(self, places: Array | slice) -> tuple[Array, Array]:
         """The code points [N] and labels [N, 3] at these places."""
@@ -64,10 +65,10 @@ def _tokenise(text: str) -> tuple[Array, Array, int]:
     """The tokens and lengths of the punctuated paragraphs, and the number of the others."""
     text = "".join([document.clean for group in read([text], "auto", marks_probe) for document in group])
     gaps = Gaps(text)
-    marks = np.add.reduceat(gaps.labels > 0, gaps.lengths.cumsum() - gaps.lengths, dtype=np.int64)
+    marks = np.add.reduceat(gaps.labels > 0, first_rows(gaps.lengths), dtype=np.int64)
     usable = gaps.lengths <= LONGEST_CLAUSE * marks
     quotes, titles = gaps.tags(QUOTES), gaps.tags(TITLES)
-    if sum(map(text.count, QUOTES.openers)) < QUOTES_PER_COLON * np.sum(gaps.labels == MARKS.index("：")):
+    if sum(map(text.count, QUOTES.openers)) < QUOTES_PER_COLON * np.sum(gaps.labels == COLON):
         quotes[:] = -1
     if text.count(TITLES.openers) < TITLES_PER_CHARACTER * len(titles):
         titles[:] = -1
@@ -83,7 +84,7 @@ def _usable_files(files: Sequence[Path], encoding: str, skipped: list[str]) -> I
         try:
             tokens, lengths, bare = _tokenise(read_text(file, encoding))
         except PysegError as error:
-            skipped.append(str(error) if str(file) in str(error) else f"{file}: {error}")
+            skipped.append(str(about(file, error)))
             continue
         if len(lengths):
             bare_lines += bare
@@ -101,9 +102,8 @@ def _write_cache(files: Sequence[Path], encoding: str, digest: str, cache: Path)
         others = f" (and {len(skipped) - 1} more files are unusable)" if len(skipped) > 1 else ""
         raise PysegError(f"nothing to train on: {skipped[0]}{others}; --corpus needs text with marks")
     cache.mkdir(parents=True, exist_ok=True)
-    (cache / INDEX).unlink(
-        missing_ok=True
-    )  # the index vouches for the tokens, so it goes first and returns last
+    # The index vouches for the tokens, so it goes first and returns last.
+    (cache / INDEX).unlink(missing_ok=True)
     all_lengths, counts = [], np.zeros(0x110000, np.int64)
     with replacing(cache / TOKENS) as partial, partial.open("wb") as out:
         for tokens, lengths in chain([first], usable):

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyseg_kernels import Array, Backend
 from pyseg_kernels.reference.batches import DISTANCES
+from pyseg_kernels.reference.sequences import first_rows, last_rows
 
 from ..models.language import LanguageModel
 from ..models.model import Model
@@ -59,8 +60,8 @@ class Objective(Task):
 
     def _mask(self, batch: Batch, rng: np.random.Generator) -> tuple[Array, Array]:
         """The ids with some characters made unknown, and the rows of those."""
-        chosen, ends = rng.random(len(batch.ids), np.float32) < batch.masked, batch.lengths.cumsum()
-        chosen[ends - batch.lengths] = chosen[ends - 1] = False  # the frames
+        chosen = rng.random(len(batch.ids), np.float32) < batch.masked
+        chosen[first_rows(batch.lengths)] = chosen[last_rows(batch.lengths)] = False  # the frames
         ids, rows = batch.ids.copy(), self.ops.to_device(np.flatnonzero(chosen))
         ids[rows] = self.model.vocabulary.unknown
         return ids, rows
@@ -70,12 +71,10 @@ class Objective(Task):
         h, encoder_backward = self.tagger.encoder(ids, batch.lengths, rng)
         logits, head_backward = self.tagger.head(h)
         losses, dlogits = [], np.empty_like(logits)
-        for columns, targets, share in zip(
-            self.columns, batch.labels.T, (1, PAIR_WEIGHT, PAIR_WEIGHT), strict=False
-        ):
-            loss, dlogits[:, columns] = self.ops.cross_entropy(
-                logits[:, columns].copy(), targets.copy(), share * weight
-            )
+        for k, columns in enumerate(self.columns):  # the marks, and then each kind of pair
+            scores, targets = logits[:, columns].copy(), batch.labels[:, k].copy()
+            share = PAIR_WEIGHT if k else 1
+            loss, dlogits[:, columns] = self.ops.cross_entropy(scores, targets, share * weight)
             losses.append(loss)
         dh = head_backward(dlogits)
         if self.side_heads:
@@ -110,11 +109,10 @@ class LanguageModelling(Task):
 
     def _with_marks(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
         """The tokens and their lengths; and for each, the gap's label and the next character, or else -1."""
-        known, last = self.model.labels, batch.lengths.cumsum() - 1
-        # A mark that the model lacks becomes its first one.
-        labels = np.array([known.index(mark) if mark in known else 1 for mark in MARKS] + [-1])[
-            batch.labels[:, 0]
-        ]
+        known, last = self.model.labels, last_rows(batch.lengths)
+        # A mark that the model lacks becomes its first one, and the frames' -1 stays -1.
+        relabel = np.array([known.index(mark) if mark in known else 1 for mark in MARKS] + [-1])
+        labels = relabel[batch.labels[:, 0]]
         following = np.where(np.roll(labels, -1) >= 0, np.roll(batch.ids, -1), -1)
         marked = np.flatnonzero(labels > 0)
         tokens = np.insert(batch.ids, marked + 1, self.tagger.mark_tokens(labels[marked]))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference.sequences import spans
+from pyseg_kernels.reference.sequences import first_rows, spans
 
 from ..models.model import Model
 from ..models.transformer import Architecture, Encoder
@@ -81,7 +81,7 @@ class Pretraining(Task):
         assert isinstance(encoder, Encoder)
         h, encoder_backward = encoder(cloze.ids, cloze.lengths, rng, cloze.segments)
         self._classify(self.tagger.head, h, cloze.tags, weight)
-        heads = cloze.lengths.cumsum() - cloze.lengths
+        heads = first_rows(cloze.lengths)
         _, dheads = self._classify(
             self.follows, ops.embed(h, heads), cloze.follows, weight * self.model.window
         )

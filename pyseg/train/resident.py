@@ -7,6 +7,7 @@ and sends five numbers for each. The headings that augmentation makes up are mad
 import numpy as np
 
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.reference.sequences import first_rows
 
 from ..decode.windows import Windows
 from ..models.model import Model
@@ -42,7 +43,7 @@ class ResidentBatches(Batches):
             made = augment(self._passages(windows), rng)
             lengths, first = made.lengths[len(windows.lengths) :], windows.lengths.sum()
             whole = np.ones(len(lengths), bool)
-            self.lines.append(Windows(size + lengths.cumsum() - lengths, lengths, whole, whole))
+            self.lines.append(Windows(size + first_rows(lengths), lengths, whole, whole))
             codes.append(made.codes[first:].copy())
             labels.append(made.labels[first:].copy())
             size += len(codes[-1])
@@ -68,8 +69,8 @@ class ResidentBatches(Batches):
 
     def _cut(self, windows: Windows) -> Batch:
         starts, lengths, opens, closes = windows
-        frames, _ = self.model.vocabulary.frame(DAMAGE[:0], 0 * lengths, opens, closes)  # around no text
-        ids, labels = self.ops.cut(self.ids, self.labels, starts, lengths, frames.reshape(-1, 2))
+        frames = self.model.vocabulary.frames(opens, closes)
+        ids, labels = self.ops.cut(self.ids, self.labels, starts, lengths, frames)
         return DeviceBatch(ids, lengths + 2, labels)
 
 

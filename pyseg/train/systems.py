@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pyseg_kernels import Array, reference
-from pyseg_kernels.reference.sequences import positions
+from pyseg_kernels.reference.sequences import positions, run_rows
 
-from ..errors import PysegError
+from ..errors import PysegError, check_choice
 from ..models import open_model
 from ..models.language import LanguageArchitecture
 from ..models.model import AnyArchitecture, Model
@@ -20,7 +20,7 @@ from ..text.vocabulary import Vocabulary
 from .corpus import Corpus
 from .recipes import MARK_SETS, RECIPES, Settings, fine_tuning
 
-COUNTED = 2_000_000  # characters that are enough to count the tags' pairs in
+COUNTED = 2_000_000  # characters that are enough to count labels in
 
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
@@ -61,8 +61,7 @@ def _inherit(initial: Model, wanted: Model) -> Model:
 def plan(args: Namespace) -> tuple[Model, Settings, Model | None]:
     """All that the options settle before the corpus is read: the model, its settings, and --init's model."""
     name = args.recipe or ("default" if args.corpus else "toy")
-    if name not in RECIPES:
-        raise PysegError(f"unknown recipe {name!r}; choose one of {', '.join(RECIPES)}")
+    check_choice("recipe", name, RECIPES)
     model, settings = RECIPES[name].model(Vocabulary([""] * 5)), RECIPES[name].settings
     sizes, initial = _given(args, "layers", "width", "classes"), None
     if args.init:
@@ -106,31 +105,41 @@ def _with_tag_pairs(model: Model, counts: Array) -> Model:
 def _count_tag_pairs(corpus: Corpus, scheme: Scheme) -> Array:
     every = slice(None, None, 1 + len(corpus.tokens) // COUNTED)
     lengths = corpus.lengths[every]
-    places = positions(lengths)
-    tags = scheme.encode(corpus.read(corpus.starts[every].repeat(lengths) + places)[1][:, 0], lengths)
-    counts, later = np.zeros(scheme.allowed.shape, int), np.flatnonzero(places)
+    tags = scheme.encode(corpus.read(run_rows(corpus.starts[every], lengths))[1][:, 0], lengths)
+    counts, later = np.zeros(scheme.allowed.shape, int), np.flatnonzero(positions(lengths))
     np.add.at(counts, (tags[later - 1], tags[later]), 1)
     return counts
 
 
-def _kept_weights(initial: Model, model: Model) -> dict[str, Array]:
+def _log_shares(model: Model, corpus: Corpus) -> Array:
+    """Of each output, among those that it shares a softmax with."""
+    if model.scheme:
+        counts = [np.sum(model.decoding.tag_pairs, 0)]
+    else:
+        labels = corpus.read(slice(None, None, 1 + len(corpus.tokens) // COUNTED))[1].T
+        sizes = (columns.stop - columns.start for columns in model.columns)
+        counts = [np.bincount(y[y >= 0], minlength=size) for size, y in zip(sizes, labels, strict=False)]
+    return np.concatenate([np.log((1 + n) / (1 + n).sum(), dtype="f") for n in counts])
+
+
+def _kept_weights(initial: Model, model: Model, corpus: Corpus) -> dict[str, Array]:
     """Those of `initial` that still mean the same. The trainer starts the others at random."""
 
     def outputs(m: Model) -> tuple[object, ...]:
         return m.tags, tuple(m.labels), m.pairs, getattr(m.architecture, "lstm", False)
 
-    blank, same = model.tagger(reference).weights(), outputs(initial) == outputs(model)
+    blank = model.tagger(reference).weights()
+    same_head = outputs(initial) == outputs(model) and np.any(initial.weights.get("head.weight", 1))
     kept = {
         name: value
         for name, value in initial.weights.items()
         if name in blank
         and value.shape == blank[name].shape
-        and (same or not name.startswith(("head.", "crf.")))
+        and (same_head or not name.startswith(("head.", "crf.")))
     }
-    if model.scheme and not same and "head.bias" in blank:
-        # From even odds, the encoder would learn the tags' shares first, by making all its outputs alike.
-        shares = 1 + np.sum(model.decoding.tag_pairs, 0)
-        kept |= {"head.weight": blank["head.weight"], "head.bias": np.log(shares / shares.sum(), dtype="f")}
+    if not same_head and "head.bias" in blank:
+        # From even odds, the encoder would learn the outputs' shares first, by making all its own alike.
+        kept |= {"head.weight": blank["head.weight"], "head.bias": _log_shares(model, corpus)}
     return kept
 
 
@@ -139,7 +148,7 @@ def fit_to_corpus(model: Model, initial: Model | None, corpus: Corpus, no_fold: 
     if model.scheme:
         model = _with_tag_pairs(model, _count_tag_pairs(corpus, model.scheme))
     if initial:
-        return replace(model, weights=_kept_weights(initial, model))
+        return replace(model, weights=_kept_weights(initial, model, corpus))
     if isinstance(model.architecture, TemplateArchitecture):  # a small corpus has few features
         buckets = min(model.architecture.buckets, 2 * len(TEMPLATES) * len(corpus.tokens))
         model = replace(model, architecture=TemplateArchitecture(buckets))

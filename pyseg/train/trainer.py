@@ -74,7 +74,7 @@ class Trainer:
         One that is not finite changes nothing, except on a GPU, where the host would have to wait to see it.
         """
         threads = len(self.replicas)
-        # The masks go late in the run, so that it ends on text like the users' without learning it by heart.
+        # Masking fades with the rates, but later, so that the run ends on text like the users'.
         batch = batch._replace(masked=self.settings.masked * math.sqrt(schedule))
         shares = split_evenly(batch.lengths, len(batch.ids), threads)
         weight = 1 / batch.characters
