@@ -37,7 +37,7 @@ _NOT_HAN = regex.compile(f"[^{HAN_PATTERN[1:]}+")
 
 @dataclass(frozen=True)
 class Options:
-    """The keyword arguments of `punctuate` and its relatives. docs/usage.md explains each."""
+    """The keyword arguments of `punctuate` and its relatives. docs/commands.md explains each."""
 
     threshold: float | None = None
     pairs: str = "auto"

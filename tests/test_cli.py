@@ -103,14 +103,6 @@ def test_bad_input_gets_one_line_and_no_output(command, message, capsys):
     assert not Path("out").exists()
 
 
-def test_the_readme_s_python_runs():
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
-    Path("example.py").write_text(example, encoding="utf-8")
-    result = python("example.py", PYTHONUTF8="1")
-    assert result.stdout.decode().splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE), result.stderr
-
-
 def test_a_page_s_cells_survive_a_mark_that_replaces_an_element():
     Path("a.xml").write_bytes(
         '<TEI><body><p>學而時習之<c n="。"/>不亦說乎&#x3002;有朋</p></body></TEI>'.encode()

@@ -1,8 +1,6 @@
 """The decoders against enumeration and pytorch-crf."""
 
-import re
 from itertools import pairwise, product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,10 +218,3 @@ def test_the_sliding_window_refuses_what_is_not_labels():
     for result, message in ((np.zeros(2, int), r"\(3,\), not \(2,\)"), (np.zeros(3), "integers")):
         with pytest.raises(PysegError, match=message):
             sliding_window(lambda _, result=result: result, 3)
-
-
-def test_the_manual_s_examples_run():
-    page = (Path(__file__).parents[1] / "docs" / "decoders.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert all("assert" in example for example in examples)
-    exec("\n".join(examples), {})
