@@ -41,14 +41,14 @@ def _dot_quads(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     a, b = (builder.bitcast(x, ir.VectorType(I8, 4 * n)) for x in (a, b))
     if BYTE_DOT == "sdot":
         return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, a, b)
-    # pmaddubsw adds two unsigned × signed products into 16 bits, and saturates. With a's sign moved
-    # onto b, the sum is at most 2 * 127², which fits.
-    size = call(builder, f"llvm.abs.v{4 * n}i8", a.type, a, ir.IntType(1)(0))
+    # pmaddubsw adds two unsigned × signed products into 16 bits, and saturates. With b's sign moved onto a,
+    # the sum is at most 2 * 127 * 128, which fits. Flipping a's bits is quicker than negating it, but gives
+    # -a - 1. So a product with a negative b is |b| too small, and the sums start that much higher.
+    size = call(builder, f"llvm.abs.v{4 * n}i8", b.type, b, ir.IntType(1)(0))
+    signed = builder.xor(a, builder.sext(builder.icmp_signed("<", b, b.type(None)), b.type))
     if BYTE_DOT == "avx2":
-        signed = call(builder, "llvm.x86.avx2.psign.b", b.type, b, a)
         bytes_name, words_name = "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"
     else:
-        signed = builder.select(builder.icmp_signed("<", a, a.type(None)), builder.neg(b), b)
         bytes_name, words_name = "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"
     pairs = call(builder, bytes_name, ir.VectorType(I16, 2 * n), size, signed)
     return builder.add(sums, call(builder, words_name, sums.type, pairs, pairs.type([1] * 2 * n)))

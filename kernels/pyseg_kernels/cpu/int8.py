@@ -13,12 +13,18 @@ from .levels import interleave_quads, round_levels, store_quads
 from .linear import affine, pack_into
 from .memory import allocate, empty
 from .product import panel_shape
-from .target import BYTE_OFFSET, LANES, ROWS
-from .vector import absolute, fill, largest, maximum, splat
+from .target import BYTE_OFFSET, FLIPS_SIGNS, LANES, ROWS
+from .vector import Vector, absolute, fill, largest, maximum, minimum, splat
 
-# Panels of bytes, each column's scale, and the sums that cancel BYTE_OFFSET.
+# Panels of bytes, each column's scale, and the sums that cancel its `surplus`.
 Quantized = tuple[Array, Array, Array]
 TINY = 1e-30  # keeps the scale of a row of zeros finite
+
+
+@inline
+def surplus(levels: Vector) -> Vector:
+    """How much too large this processor's product with these levels is, whatever the other factor."""
+    return minimum(levels, 0.0) if FLIPS_SIGNS else levels * BYTE_OFFSET
 
 
 @inline
@@ -67,12 +73,12 @@ def _quantize_columns(
 ) -> None:
     """Quantise and sum the columns of G matrices b [G, K, N], into panels [G N / LANES, K / 4, LANES]."""
     groups, depth, width = b.shape
-    gains, level_sums = work[0], work[1]
+    gains, surpluses = work[0], work[1]
     for g in range(groups):
         first = g * width
         for j in range(0, width, LANES):
             store(gains, j, splat(TINY))
-            store(level_sums, j, splat(0.0))
+            store(surpluses, j, splat(0.0))
             store(sums, first + j, splat(0.0))
         for k in range(0, depth, 4):  # four rows at a time, so that the running values are touched less often
             for j in range(0, width, LANES):
@@ -94,9 +100,10 @@ def _quantize_columns(
                 x2 = round_levels(load(b, (g, k + 2, j)) * gain) if k + 2 < depth else zero
                 x3 = round_levels(load(b, (g, k + 3, j)) * gain) if k + 3 < depth else zero
                 store(panels, ((first + j) // LANES, quad, 0), interleave_quads(x0, x1, x2, x3, offset))
-                store(level_sums, j, load(level_sums, j) + (x0 + x1) + (x2 + x3))
+                more = (surplus(x0) + surplus(x1)) + (surplus(x2) + surplus(x3))
+                store(surpluses, j, load(surpluses, j) + more)
         for j in range(width):
-            start[first + j] = -BYTE_OFFSET * np.int32(level_sums[j])
+            start[first + j] = -np.int32(surpluses[j])
 
 
 def _panel_shape(b: Array) -> tuple[int, int, int]:

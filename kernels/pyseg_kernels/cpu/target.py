@@ -7,11 +7,6 @@ FEATURES = {feature[1:] for feature in _features.split(",") if feature.startswit
 
 _ARM = _triple.startswith(("aarch64", "arm64"))
 
-# A tile is ROWS vectors of LANES floats. It takes 12 registers with AVX-512 or AVX2 and 24 with NEON, which
-# is enough to keep the multipliers busy and leaves room for the operands.
-ROWS = 6
-LANES = 32 if "avx512f" in FEATURES else 16 if _ARM or "avx" in FEATURES else 8
-
 # The instruction that multiplies bytes, four to a lane.
 if "avx512vnni" in FEATURES:
     BYTE_DOT = "vnni512"
@@ -28,3 +23,10 @@ else:
 
 # VNNI wants one unsigned factor, so there activations are stored as level + 128.
 BYTE_OFFSET = 128 if BYTE_DOT.startswith("vnni") else 0
+# Without VNNI, x86 takes signs by flipping bits. Either way a product is off by what `int8.surplus` says.
+FLIPS_SIGNS = BYTE_DOT in ("avx2", "avx512")
+
+# A tile is ROWS vectors of LANES floats. It takes 12 registers on x86 and 24 with NEON, which is enough to
+# keep the multipliers busy and leaves room for the operands. AVX2's bytes need more room than that.
+ROWS = 5 if BYTE_DOT == "avx2" else 6
+LANES = 32 if "avx512f" in FEATURES else 16 if _ARM or "avx" in FEATURES else 8
