@@ -2,6 +2,7 @@
 
 import multiprocessing
 import platform
+import sys
 import threading
 import time
 import tracemalloc
@@ -110,3 +111,19 @@ def test_a_steady_training_step_allocates_no_large_array(erratic_model, rng, mon
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 4 * 1024 * erratic_model.architecture.width  # one activation
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_idle_threads_share_a_lone_sequence_s_products(erratic_model, rng, monkeypatch, precision):
+    logits, ids = pyseg.Segmenter(erratic_model, "numba", precision).logits, rng.integers(9, size=(1, 23))
+    alone, shares, linear = logits(ids), [], sys.modules["pyseg_kernels.cpu.linear"]
+    monkeypatch.setattr(threads, "_count", 3)
+    monkeypatch.setattr(linear, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(
+        linear, "parallel_map", lambda f, rows: shares.append(len(rows)) or threads.parallel_map(f, rows)
+    )
+    np.testing.assert_array_equal(logits(ids), alone)
+    assert min(shares) > 1
+    shares.clear()
+    logits(ids.repeat(3, 0))
+    assert not shares

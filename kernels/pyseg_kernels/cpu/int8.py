@@ -10,10 +10,10 @@ from .activation import gelu_backward
 from .baton import drop_baton, take_baton
 from .jit import inline, kernel
 from .levels import interleave_quads, round_levels, store_quads
-from .linear import affine, pack_into
+from .linear import affine, pack_into, share_rows
 from .memory import allocate, empty
 from .product import panel_shape
-from .target import BYTE_OFFSET, FLIPS_SIGNS, LANES, ROWS
+from .target import BYTE_OFFSET, BYTE_SPEED, FLIPS_SIGNS, LANES, ROWS
 from .vector import Vector, absolute, fill, largest, maximum, minimum, splat
 
 # Panels of bytes, each column's scale, and the sums that cancel its `surplus`.
@@ -152,7 +152,9 @@ def either_factor(packed: Any, rows: int) -> tuple[Any, Any]:
 
 
 def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> Array:
-    return _multiply(x, packed, bias, gelu, empty((len(x), len(bias))), None)
+    y, cost = empty((len(x), len(bias))), x.size * len(bias) / BYTE_SPEED
+    share_rows(lambda rows: _multiply(x[rows], packed, bias, gelu, y[rows], None), len(x), cost)
+    return y
 
 
 def int8_linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:

@@ -1,8 +1,11 @@
 """Linear layers: the tile, blocked for the caches, with the rest fused behind it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import Array
+from ..threads import parallel_map, threads_to_use
 from .access import load, load_column, load_tile, prefetch, store
 from .activation import coarse_gelu, gelu_backward
 from .activation import gelu as exact_gelu
@@ -15,6 +18,7 @@ from .target import LANES, ROWS
 
 BLOCK = 100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
 DEPTH = 128  # rows of a batch taken at a time in a weight's gradient, so that a panel fits level 1
+WORTH_A_THREAD = 400_000 * LANES  # multiply-adds that take a few times as long as waking one
 LINE = 16  # elements in a cache line
 
 
@@ -126,11 +130,21 @@ def linear_backward(
     return matmul(dz, weight.T)
 
 
+def share_rows(multiply_rows: Callable[[slice], object], rows: int, cost: float) -> None:
+    """Among any threads that would be idle. `cost` is in multiply-adds of floats."""
+    parts = min(threads_to_use(), int(cost // WORTH_A_THREAD))
+    if parts < 2:
+        multiply_rows(slice(None))
+    else:
+        size = ROWS * -(-rows // (parts * ROWS))
+        parallel_map(multiply_rows, [slice(top, top + size) for top in range(0, rows, size)])
+
+
 def pack(weight: Array) -> Array:
     return pack_into(weight, allocate(panel_shape(*weight.shape)))
 
 
 def packed_linear(x: Array, packed: Array, bias: Array, gelu: bool) -> Array:
     y = empty((len(x), len(bias)))
-    _linear(x, packed, bias, gelu, y, None)
+    share_rows(lambda rows: _linear(x[rows], packed, bias, gelu, y[rows], None), len(x), x.size * len(bias))
     return y

@@ -21,6 +21,8 @@ elif _ARM and "dotprod" in FEATURES:
 else:
     BYTE_DOT = "portable"
 
+BYTE_SPEED = 4 if BYTE_DOT.startswith(("vnni", "sdot")) else 1.4  # as a multiple of floats'
+
 # VNNI wants one unsigned factor, so there activations are stored as level + 128.
 BYTE_OFFSET = 128 if BYTE_DOT.startswith("vnni") else 0
 # Without VNNI, x86 takes signs by flipping bits. Either way a product is off by what `int8.surplus` says.
