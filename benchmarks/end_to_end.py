@@ -52,7 +52,8 @@ def _bert() -> Contenders:
         return {}
     from . import onnx_peer
 
-    ids, peers = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE), {}
+    ids = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE)
+    peers: Contenders = {}
     for attention in onnx_peer.ATTENTIONS:
         logits = onnx_peer.predictor(random_model(ARCHITECTURES["bert-12x768"]), "int8", attention)
         for count, length in ((4, 64), (8, 128)):
@@ -60,7 +61,7 @@ def _bert() -> Contenders:
             logits(batches[0])
             name = f"onnxruntime/BERT 12x768 int8, {attention}, {count}x{length}"
             peers[name] = partial(lambda logits, batches: list(map(logits, batches)), logits, batches)
-    return dict(peers)
+    return peers
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -17,7 +17,7 @@ SHARED_WORK = {
 }
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
     rule = ["---"] * left + ["--:"] * (len(header) - left)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
@@ -32,7 +32,7 @@ def _figures(record: Record) -> str:
         cells[row.peer] = f"{row.ratio:.2f}" if row.ratio >= 1 else f"*{row.ratio:.2f}*"
     names = dict.fromkeys(name for cells in cases.values() for name in cells)
     header = [name for name in names if any(cells.get(name) for cells in cases.values())]
-    return _table(header, ([cells.get(name, "") for name in header] for cells in cases.values()))
+    return table(header, ([cells.get(name, "") for name in header] for cells in cases.values()))
 
 
 def _machines(records: Sequence[Record]) -> str:
@@ -40,7 +40,7 @@ def _machines(records: Sequence[Record]) -> str:
     for record in records:
         runs.setdefault((record.hardware, record.date, record.software), []).append(record.suite)
     lines = ([*run, ", ".join(suites)] for run, suites in runs.items())
-    return _table(("hardware", "date", "software", "suites"), lines, left=4)
+    return table(("hardware", "date", "software", "suites"), lines, left=4)
 
 
 def _back_ends(records: Sequence[Record]) -> str:
@@ -54,7 +54,7 @@ def _back_ends(records: Sequence[Record]) -> str:
                     rate = float(f"{characters / seconds:.3g}")
                     rates.setdefault((record.hardware, backend), {})[record.suite] = f"{rate:,.0f}"
     lines = ([*key, *(rate.get(suite, "") for suite in SHARED_WORK)] for key, rate in rates.items())
-    return _table(("hardware", "back end", *SHARED_WORK), lines, left=2)
+    return table(("hardware", "back end", *SHARED_WORK), lines, left=2)
 
 
 def _suite(name: str, records: Sequence[Record]) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """The parts of the results page. Whatever rests on an unfinished system shows as a dash."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+
+from benchmarks.page import table
 
 from .lab import Score
 
@@ -8,11 +10,6 @@ MISSING = "–"
 Published = tuple[float, float, float] | None  # precision, recall and F1
 Finding = tuple[str, str, str]  # the claim, our difference in F1, and the verdict
 BESIDE = ("system", "their P", "their R", "their F1", "our P", "our R", "our F1")
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---"] + ["--:"] * (len(header) - 1)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def figures(score: Score | Published) -> list[str]:
