@@ -48,6 +48,11 @@ def test_links_lead_somewhere(path):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_each_of_the_decoders_examples_asserts_something():
+    found = re.findall(r"```python\n(.*?)```", read(ROOT / "docs" / "decoders.md"), re.DOTALL)
+    assert all("assert" in example for example in found)
+
+
 def test_the_tests_that_the_manual_names_exist():
     defined = set(re.findall(r"def (test_\w+)", "".join(map(read, ROOT.glob("tests/*.py")))))
     named = set(re.findall(r"`(test_\w+)`", "".join(map(read, PAGES))))

@@ -96,6 +96,7 @@ KERNEL(TILE_THREADS, 2) product(const bf16* a, bool a_transposed, int a_stride,
   }
 
   // The result replaces the stages, so that it can leave in whole rows.
+  static_assert(sizeof(Tile<TILE, TILE>) <= SHARED_BYTES, "");
   auto& result = *(Tile<TILE, TILE>*)memory;
   __syncthreads();
   UNROLLED(i, SPAN) UNROLLED(j, SPAN) result.put(warp_top() + i * SIDE, warp_left() + j * SIDE, sums[i][j]);
