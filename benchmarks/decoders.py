@@ -20,6 +20,7 @@ from .timing import Bench, Contenders, Row, check, installed
 
 CHAINS = [(64, 64, 14), (1, 2000, 14), (512, 128, 14), (64, 64, 6), (1, 2000, 5)]  # B, T, K
 SEARCHES = [(1, 32, 64), (6, 32, 64), (1, 1, 126), (1, 128, 64)]  # marks, B, T
+TOLERANCES = {"int8": 0.2, "fp32": 0.05}  # rounding tips some of a search's close calls
 FIRST_CODE = 0x4E00
 
 
@@ -75,7 +76,7 @@ def _language_model(marks: int) -> Model:
 
 
 def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row]:
-    for precision in ("int8", "fp32"):
+    for precision in TOLERANCES:
         if not bench.wants(case := f"beam search CLM{marks} {precision} {count}x{length}"):
             continue
         model = _language_model(marks)
@@ -88,15 +89,16 @@ def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row
         ours = partial(search, Labeller(model, "numba", precision))
         peers: Contenders = {"numpy": partial(search, Labeller(model, "numpy", "fp32"))}
         expected = peers["numpy"]()
-        check(case, ours() == expected, np.ones(ids.size), 0.2 if precision == "int8" else 0.05)
+        check(case, ours() == expected, np.ones(ids.size), TOLERANCES[precision])
         if installed("torch"):
             from .torch_recurrent import TorchSearch
 
-            peers["pytorch"] = partial(
-                TorchSearch(model).search, np.pad(ids, ((0, 0), (1, 1)), constant_values=(1, 2))
-            )
-            found = np.array([MARKS.index(label) for label in model.labels])[peers["pytorch"]()]
-            check(f"{case}: pytorch", found.ravel() == expected, np.ones(ids.size), 0.05)
+            framed = np.pad(ids, ((0, 0), (1, 1)), constant_values=(1, 2))
+            for theirs in sorted({"fp32", precision}):
+                name = "pytorch-rounded" if theirs == "int8" else "pytorch"
+                peers[name] = partial(TorchSearch(model, theirs == "int8").search, framed)
+                found = np.array([MARKS.index(label) for label in model.labels])[peers[name]()]
+                check(f"{case}: {name}", found.ravel() == expected, np.ones(ids.size), TOLERANCES[theirs])
         yield from bench.race(case, ours, peers)
 
 

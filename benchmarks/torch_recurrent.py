@@ -1,6 +1,6 @@
 """The recurrent networks, and the language model's beam search, in PyTorch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from torch import Tensor, nn
@@ -52,25 +52,34 @@ def built_in(cell: str, weights: Mapping[str, Array]) -> nn.Module:
     return layer
 
 
+def _multiplier(weight: Tensor, int8: bool) -> Callable[[Tensor], Tensor]:
+    if not int8:
+        return lambda x: x @ weight
+    layer = nn.Linear(*weight.shape, bias=False)
+    layer.weight.data.copy_(weight.T)
+    return torch.ao.quantization.quantize_dynamic(nn.Sequential(layer))[0]
+
+
 class TorchSearch:
     """pyseg's search on the same weights, with the same classes and merging, for B windows of one length.
 
-    Each token's share of the gates is computed once, beforehand.
+    Each token's share of the gates is computed once, beforehand. With `int8`, the GRU's products are
+    PyTorch's dynamically quantised ones.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, int8: bool = False) -> None:
         self.decoding, self.characters = model.decoding, len(model.vocabulary.forms)
         self.w = w = {name.removeprefix("encoder."): torch.tensor(v) for name, v in model.weights.items()}
         self.gates = w["tokens.table"] @ w["blocks.0.inputs.weight"] + w["blocks.0.inputs.bias"]
-        self.u_rz, self.u = w["blocks.0.matrices.0.weight"], w["blocks.0.matrices.1.weight"]
+        self.u_rz, self.u = (_multiplier(w[f"blocks.0.matrices.{i}.weight"], int8) for i in (0, 1))
         classes, pad = range(len(w["classes.bias"])), nn.utils.rnn.pad_sequence
         self.members = pad([w[f"members.{c}.weight"].T for c in classes], True).mT.contiguous()
         self.member_bias = pad([w[f"members.{c}.bias"] for c in classes], True, -torch.inf)
 
     def _step(self, gates: Tensor, h: Tensor) -> Tensor:
-        x_rz, x_g = gates.split(2 * len(self.u), -1)
-        r, z = (h @ self.u_rz).add_(x_rz).sigmoid_().chunk(2, -1)
-        return torch.lerp(((r * h) @ self.u).add_(x_g).tanh_(), h, z)
+        x_rz, x_g = gates.split(2 * h.shape[-1], -1)
+        r, z = self.u_rz(h).add_(x_rz).sigmoid_().chunk(2, -1)
+        return torch.lerp(self.u(r * h).add_(x_g).tanh_(), h, z)
 
     def _log_p(self, name: str, h: Tensor) -> Tensor:
         return nn.functional.linear(h, self.w[f"{name}.weight"].T, self.w[f"{name}.bias"]).log_softmax(2)
@@ -86,7 +95,7 @@ class TorchSearch:
         """Framed ids [B, T + 2] -> the labels [B, T]."""
         ids, beam, labels = torch.from_numpy(framed), self.decoding.beam, len(self.w["head.bias"])
         rows, states = torch.arange(len(ids))[:, None], labels ** (self.decoding.history - 1)
-        h = self._step(self.gates[ids[:, :1]], torch.zeros(len(ids), beam, len(self.u)))
+        h = self._step(self.gates[ids[:, :1]], torch.zeros(len(ids), beam, len(self.w["head.weight"])))
         scores, recent = torch.full((len(ids), beam), -torch.inf), torch.zeros(len(ids), beam, dtype=int)
         scores[:, 0], trail = 0, []
         for t in range(1, ids.shape[1] - 1):

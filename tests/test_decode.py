@@ -148,19 +148,23 @@ def chain_scorer(emissions, transitions):
     return scorer
 
 
-def test_a_wide_beam_finds_the_n_best_under_a_length_penalty(rng):
+@both_back_ends
+def test_a_wide_beam_finds_the_n_best_under_a_length_penalty(rng, backend):
     emissions, transitions, _ = problem(rng, forbidden=0)
     sizes = np.array([1, 2, 4])
-    found = beam_search(chain_scorer(emissions, transitions), LENGTHS, 81, length_penalty=0.7, sizes=sizes)
+    found = beam_search(
+        chain_scorer(emissions, transitions), LENGTHS, 81, length_penalty=0.7, sizes=sizes, backend=backend
+    )
     for ours, exact in zip(
         found, nbest(emissions + 0.7 * sizes, transitions, 81, lengths=LENGTHS), strict=True
     ):
         np.testing.assert_allclose(ours, exact)
 
 
-def test_merging_makes_a_narrow_beam_exact(rng):
+@both_back_ends
+def test_merging_makes_a_narrow_beam_exact(rng, backend):
     emissions, transitions, _ = problem(rng, forbidden=0, shape=(4, 60))
-    paths, _ = beam_search(chain_scorer(emissions, transitions), [60] * 4, 3, history=1)
+    paths, _ = beam_search(chain_scorer(emissions, transitions), [60] * 4, 3, history=1, backend=backend)
     np.testing.assert_array_equal(paths[:, 0], viterbi(emissions, transitions)[0])
 
 

@@ -173,19 +173,42 @@ def test_recurrences(cell, gates, directions, width, lengths, pack):
     x[0, 0, :, 0] = -1e4
     matrices = [normal(width, count * width, std=width**-0.5) for count in gates * directions]
 
-    def forward(ops, *start):
+    def forward(ops):
         values = x.copy()
-        states = getattr(ops, cell)(values, lengths, list(map(getattr(ops, pack), matrices)), *start)
+        states = getattr(ops, cell)(values, lengths, list(map(getattr(ops, pack), matrices)))
         return [values, *states] if cell == "lstm" else [values, states]
 
     # A last bit of a gate can tip an int8 level of the state.
     tolerance, expected = 2e-5 if pack == "pack" else 2e-2, forward(reference)
     assert_close(forward(cpu), expected, tolerance)
-    if cell == "gru":
-        start = normal(len(lengths), directions, width)
-        assert_close(forward(cpu, start), forward(reference, start), tolerance)
     grads = [normal(*matrix.shape) for matrix in matrices]
     check(f"{cell}_backward", normal(*expected[1].shape), *expected, lengths, matrices, grads)
+
+
+@pytest.mark.parametrize("pack", ["pack", "pack_int8"])
+@pytest.mark.parametrize("ops", [cpu, reference])
+@pytest.mark.parametrize(("count", "width"), [(1, 1), (30, 15), (101, 33)])
+def test_gru_steps_add_up_to_the_recurrence(ops, count, width, pack):
+    table, which = normal(7, 3, width), RNG.integers(-1, 7, (count, 5))
+    which[:, 0], which[:, 2] = RNG.integers(7, size=count), -1
+    matrices = [normal(width, n * width, std=width**-0.5) for n in (2, 1)]
+    h, lengths = np.zeros((count, width), np.float32), (which >= 0).sum(1)
+    for step in which.T.copy():
+        ops.gru_step(table, step, h, list(map(getattr(ops, pack), matrices)))
+    whole = reference.gru(
+        table[which[which >= 0], None], lengths, list(map(getattr(reference, pack), matrices))
+    )
+    assert_close(h, whole[lengths.cumsum() - 1, 0], 2e-5 if pack == "pack" else 2e-2)
+
+
+@pytest.mark.parametrize("merge", [False, True])
+@pytest.mark.parametrize(("beam", "choices", "history"), [(1, 1, 1), (2, 7, 1), (15, 2, 6), (37, 3, 3)])
+def test_keep_best_breaks_ties_alike(beam, choices, history, merge):
+    candidates = RNG.choice([-np.inf, -3, -2, -1, 0, 1], (9, beam, choices))
+    recent = RNG.integers(-1, 1, (9, beam, history))
+    found = (ops.keep_best(candidates.copy(), recent, merge) for ops in (cpu, reference))
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("lengths", BATCHES)

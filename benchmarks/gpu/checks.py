@@ -162,8 +162,12 @@ def _lstm(ops: Any, x: Array, lengths: Array, matrices: list[Array]) -> Any:
     return ops.lstm(x, lengths, list(map(ops.pack, matrices)))
 
 
-def _gru(ops: Any, x: Array, lengths: Array, matrices: list[Array], start: Array | None) -> Any:
-    return ops.gru(x, lengths, list(map(ops.pack, matrices)), start)
+def _gru(ops: Any, x: Array, lengths: Array, matrices: list[Array]) -> Any:
+    return ops.gru(x, lengths, list(map(ops.pack, matrices)))
+
+
+def _gru_step(ops: Any, x: Array, which: Array, h: Array, matrices: list[Array]) -> Any:
+    return ops.gru_step(x, which, h, list(map(ops.pack, matrices)))
 
 
 def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13), (3, 1, 40))) -> None:
@@ -173,10 +177,12 @@ def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13
         for name, gates in (("lstm", (4,)), ("gru", (2, 1))):
             x = activations(len(h), directions, sum(gates), width)
             matrices = [parameters(width, n * width, std=width**-0.5) for n in gates * directions]
-            if name == "lstm":
-                check(name, x, lengths, matrices, operation=_lstm)
-            for start in (None, activations(count, directions, width)) if name == "gru" else ():
-                check(name, x, lengths, matrices, start, operation=_gru)
+            check(name, x, lengths, matrices, operation=_lstm if name == "lstm" else _gru)
+            if name == "gru":
+                table, which = activations(5, 3, width), np.append(_rng.integers(-1, 5, count), 4)
+                check(
+                    "gru_step", table, which, activations(count + 1, width), matrices[:2], operation=_gru_step
+                )
             opened, grads = _rng.random(x.shape).astype(BF16), [parameters(*u.shape) for u in matrices]
             states = (h, c) if name == "lstm" else (h,)
             check(f"{name}_backward", dh, opened, *states, lengths, matrices, grads)

@@ -1,6 +1,7 @@
 """Beam search over any scorer, for a batch of sequences at once."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,10 @@ from numpy.typing import ArrayLike
 from pyseg_kernels import Array
 
 from ..errors import PysegError
+from .backends import choose_backend
 from .checks import as_lengths, as_scores, check_count, check_possible, check_scores, check_shape
+
+SELECTION_COST = 50  # of finding a hypothesis by sorting, in sums of two scores
 
 
 class Beams(NamedTuple):
@@ -27,15 +31,7 @@ class Beams(NamedTuple):
         return self.recent[:, :, -1]
 
 
-def _merge(candidates: Array, recent: Array) -> None:
-    """Among candidates [A, W, K] that make the same choice after the same `recent` ones, keep the best."""
-    recent = np.ascontiguousarray(recent.transpose(2, 0, 1))  # NumPy is slow along a short last axis
-    alike = (recent[..., None] == recent[:, :, None]).all(0)  # [A, W, W]
-    winners = np.where(alike[:, :, None], candidates.mT[:, None], -np.inf).argmax(3)
-    candidates[winners != np.arange(candidates.shape[1])[:, None]] = -np.inf
-
-
-def _bonuses(sizes: ArrayLike | None, count: int, length_penalty: float) -> Array:
+def _bonuses(sizes: ArrayLike | None, length_penalty: float, count: int) -> Array:
     added = np.ones(count) if sizes is None else as_scores("sizes", sizes)
     check_shape("sizes", added, "K", (count,))
     if not (np.isfinite(added).all() and np.isfinite(length_penalty)):
@@ -62,6 +58,7 @@ def beam_search(
     sizes: ArrayLike | None = None,
     stop: int | None = None,
     history: int = 0,
+    backend: str = "auto",
 ) -> tuple[Array, Array]:
     """The W = `beam` best runs of lengths[b] choices found for each sequence: paths [B, W, T], scores [B, W].
 
@@ -77,22 +74,19 @@ def beam_search(
     check_count("beam", beam)
     check_count("history", history, least=0)
     ends = as_lengths(lengths)
+    ops = choose_backend(backend, ends.sum() * beam * SELECTION_COST, ends.max(initial=0))
     scores = np.full((len(ends), beam), -np.inf)
     scores[:, 0] = 0
     everyone = np.arange(len(ends))
     recent = np.full((len(ends), beam, max(1, history)), -1)
     beams, trail = Beams(0, everyone, everyone[:, None].repeat(beam, 1), recent, scores.copy()), []
-    for step in range(ends.max(initial=0)):
-        running = ends[beams.sequences] > step
-        beams = Beams(step, *(field[running] for field in beams[1:]))
-        candidates = _candidates(scorer, beams, length_penalty, sizes, stop)
-        if history:
-            _merge(candidates, beams.recent[:, :, 1:])
-        rows, flat = np.arange(len(candidates))[:, None], candidates.reshape(len(candidates), -1)
-        best = np.argsort(-flat, axis=1, kind="stable")[:, :beam]
-        parents, choices = np.divmod(best, candidates.shape[2])
-        recent = np.concatenate([beams.recent[rows, parents, 1:], choices[:, :, None]], 2)
-        beams = Beams(step + 1, beams.sequences, rows * beam + parents, recent, flat[rows, best])
+    bonuses, stops = cache(partial(_bonuses, sizes, length_penalty)), set(ends.tolist())
+    for step in range(max(stops, default=0)):
+        if step in stops:
+            running = ends[beams.sequences] > step
+            beams = Beams(step, *(field[running] for field in beams[1:]))
+        candidates = _candidates(scorer, beams, bonuses, stop)
+        beams = Beams(step + 1, beams.sequences, *ops.keep_best(candidates, beams.recent, history > 0))
         scores[beams.sequences] = beams.scores
         trail.append(beams)
     check_possible(scores[:, 0])
@@ -106,8 +100,7 @@ def beam_search(
 def _candidates(
     scorer: Callable[[Beams], ArrayLike],
     beams: Beams,
-    length_penalty: float,
-    sizes: ArrayLike | None,
+    bonuses: Callable[[int], Array],
     stop: int | None,
 ) -> Array:
     """[A, W, K]: the whole score of each hypothesis with each next choice."""
@@ -115,9 +108,10 @@ def _candidates(
     count = max(1, found.shape[-1]) if found.ndim else 1
     check_shape("the scorer's result", found, "A, W, K", (*beams.scores.shape, count))
     check_scores("the scorer's result", found)
-    gains = found + _bonuses(sizes, count, length_penalty)
+    gains = np.add(found, bonuses(count), dtype=np.float64, order="C")
     if stop is not None:
         if stop not in range(count):
             raise PysegError(f"stop must be one of the choices 0 to {count - 1}, not {stop!r}")
         gains[beams.choices == stop] = np.where(np.arange(count) == stop, 0, -np.inf)
-    return beams.scores[:, :, None] + gains
+    gains += beams.scores[:, :, None]
+    return gains

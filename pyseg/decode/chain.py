@@ -7,21 +7,15 @@ emissions are [B, T, K], or [T, K] for one sequence, whose results then have no 
 Sums are taken in float64. The recursions are in `pyseg_kernels.reference.chain`.
 """
 
-import sys
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-import pyseg_kernels
-from pyseg_kernels import Array, Backend
+from pyseg_kernels import Array
 from pyseg_kernels.reference.chain import Chain
 
-from ..errors import PysegError, check_choice
+from ..errors import PysegError
+from .backends import choose_backend
 from .checks import as_lengths, as_scores, check_count, check_possible, check_scores, check_shape
-
-BACKENDS = ("auto", "numpy", "numba")
-# In sums of a score and a transition: what NumPy's calls cost at each step, and what makes an input large.
-STEP_COST, WORTH_NUMBA = 2000, 1_000_000
 
 
 def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) -> Array:
@@ -29,13 +23,6 @@ def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) ->
     check_shape(name, scores, letters, shape)
     check_scores(name, scores)
     return np.array(scores, np.float64, order="C")
-
-
-def _backend(name: str, work: int) -> Backend:
-    check_choice("back end", name, BACKENDS)
-    if name == "auto":
-        name = "numba" if work > WORTH_NUMBA or "pyseg_kernels.cpu" in sys.modules else "numpy"
-    return pyseg_kernels.backend(name)
 
 
 class _Batch:
@@ -70,7 +57,7 @@ class _Batch:
             np.zeros(tags) if end is None else _term("end", end, "K", (tags,)),
         )
         self.arguments = rows, sizes[self.filled], chain
-        self.ops = _backend(backend, len(rows) * tags * tags + STEP_COST * longest)
+        self.ops = choose_backend(backend, len(rows) * tags * tags, longest)
 
     def pad(self, rows: Array, padding: int) -> Array:
         """[N, ...] -> [B, T, ...]"""

@@ -3,10 +3,11 @@
 import numpy as np
 
 from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import first_rows, run_rows
-from pyseg_kernels.reference.softmax import log_softmax
+from pyseg_kernels.reference.sequences import first_rows, positions, run_rows
+from pyseg_kernels.reference.softmax import log_softmax, softmax
 
 from ..decode import Beams, beam_search
+from ..decode.windows import Windows
 from .language import LanguageModel
 from .model import Decoding
 
@@ -14,7 +15,7 @@ LAG = 4  # a break's probability is read from the beam once so many more charact
 
 
 class Insertions:
-    """The scorer for framed windows ids [N], of `lengths` characters each.
+    """The scorer for windows whose framed characters are ids [N].
 
     Step t reads the mark that a hypothesis last chose, if any, and character t, and scores the labels of the
     gap after that. The hypotheses of all the windows go through the network together. `hints` [N, 2] are
@@ -22,50 +23,55 @@ class Insertions:
     """
 
     def __init__(
-        self, network: LanguageModel, ids: Array, lengths: Array, closes: Array, hints: Array
+        self, network: LanguageModel, labels: int, ids: Array, windows: Windows, hints: Array
     ) -> None:
-        self.network, self.ids, self.lengths, self.closes, self.hints = network, ids, lengths, closes, hints
-        self.frames = first_rows(lengths + 2)
-        self.h = network.encoder.step(ids[self.frames], np.arange(len(lengths)), None)
-        self.breaks = np.zeros(len(ids))
+        self.network, self.ids, self.lengths = network, ids, windows.lengths
+        self.frames = first_rows(self.lengths + 2)
+        self.is_break = np.sign(np.arange(labels))
+        self.bonuses = hints[:, self.is_break]
+        # Every paragraph in training ends in a mark. Whether this one is a title is settled later.
+        self.bonuses[(self.frames + self.lengths)[windows.closes], 0] = -np.inf
+        # The stepper's tokens are the marks, label 1 first, and then each character that occurs.
+        characters, places = np.unique(ids, return_inverse=True)
+        self.step = network.encoder.stepper(np.append(network.mark_tokens(np.arange(1, labels)), characters))
+        self.tokens = labels - 1 + places
+        self.h = network.encoder(ids[self.frames], np.ones_like(self.frames))[0]
+        self.seen: list[tuple[Array, Array, Array]] = []  # at each step: rows, scores, recent breaks
 
-    def search(self, decoding: Decoding, labels: int) -> Array:
-        """The best label [N] for each gap. `breaks` then holds each gap's probability of a break."""
+    def search(self, decoding: Decoding, backend: str) -> tuple[Array, Array]:
+        """For each gap [N], the best label and the probability of a break."""
         paths, _ = beam_search(
             self,
             self.lengths,
             decoding.beam,
             length_penalty=decoding.length_penalty,
-            sizes=1 + (np.arange(labels) > 0),  # the character, and its mark if it has one
+            sizes=1 + self.is_break,  # the character, and its mark if it has one
             history=decoding.history,
+            backend=backend,
         )
-        best, found = paths[:, 0], np.zeros(len(self.ids), np.int64)
-        found[run_rows(self.frames + 1, self.lengths)] = best[best >= 0]
-        return found
+        best, labels = paths[:, 0], np.zeros(len(self.ids), np.int64)
+        labels[run_rows(self.frames + 1, self.lengths)] = best[best >= 0]
+        return labels, self._shares(labels)
 
     def __call__(self, beams: Beams) -> Array:
         network, ops, (count, beam) = self.network, self.network.ops, beams.scores.shape
-        rows, chosen = self.frames[beams.sequences] + 1 + beams.step, beams.choices.ravel()
-        h = ops.embed(self.h, beams.parents.ravel())
-        if len(marked := np.flatnonzero(chosen > 0)):
-            marks = network.mark_tokens(np.arange(1, chosen.max() + 1))
-            h[marked] = network.encoder.step(marks, chosen[marked] - 1, ops.embed(h, marked))
+        rows = self.frames[beams.sequences] + (1 + beams.step)
+        self.h = h = ops.embed(self.h, beams.parents.ravel())
+        self.step(beams.choices.ravel() - 1, h)
         character = network.log_p(h.reshape(count, beam, -1), self.ids[rows])
-        self.h = network.encoder.step(self.ids[rows], np.arange(count).repeat(beam), h)
-        gap = log_softmax(ops.to_host(network.head(self.h)[0])).reshape(count, beam, -1)
-        is_break = np.sign(np.arange(gap.shape[2]))
-        scores = character[:, :, None] + gap + self.hints[rows][:, None, is_break]
-        # Every paragraph in training ends in a mark. Whether this one is a title is settled later.
-        ending = self.closes[beams.sequences] & (self.lengths[beams.sequences] == beams.step + 1)
-        scores[ending, :, 0] = -np.inf
-        self._weigh(beams, rows, beams.scores + character, scores)
-        return scores
+        self.step(self.tokens[rows].repeat(beam), h)
+        gap = log_softmax(ops.to_host(network.head(h)[0])).reshape(count, beam, -1)
+        self.seen.append((rows, beams.scores + character, beams.recent[:, :, -LAG:] > 0))
+        return character[:, :, None] + gap + self.bonuses[rows, None]
 
-    def _weigh(self, beams: Beams, rows: Array, totals: Array, scores: Array) -> None:
-        """Give this gap and the last few the share of the beam's probability that breaks there."""
-        weights = np.exp(totals - totals.max(1, keepdims=True))
-        weights /= weights.sum(1, keepdims=True)
-        breaking = 1 - np.exp(scores[:, :, 0] - np.logaddexp.reduce(scores, 2))
-        self.breaks[rows] = (weights * breaking).sum(1)
-        for back in range(1, min(LAG, beams.recent.shape[2], beams.step) + 1):
-            self.breaks[rows - back] = (weights * (beams.recent[:, :, -back] > 0)).sum(1)
+    def _shares(self, labels: Array) -> Array:
+        """The share of the beam's probability that breaks at each gap, as last seen within LAG steps.
+
+        No step sees a window's last gap, which goes by its label.
+        """
+        rows, scores, broke = map(np.concatenate, zip(*self.seen, strict=True))
+        weights, shares = softmax(scores), np.sign(labels).astype(float)
+        steps = positions(self.lengths + 2)[rows] - 1
+        for back in range(1, broke.shape[2] + 1):
+            shares[rows[steps >= back] - back] = (weights * broke[:, :, -back]).sum(1)[steps >= back]
+        return shares

@@ -9,8 +9,9 @@ Each part is a softmax of a linear map of h. A mark is never followed by another
 factor is 1. Ids run from common to rare, and a class is a run of consecutive ids.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -49,9 +50,10 @@ class History(Encoding):
         h, gru_backward = self.blocks[0](x, lengths)
         return h, lambda dh: tokens_backward(gru_backward(dh))
 
-    def step(self, ids: Array, which: Array, h: Array | None) -> Array:
-        """The states after each h[b] has read the token ids[which[b]]."""
-        return self.blocks[0].step(self.tokens(ids)[0], which, h)
+    def stepper(self, ids: Array) -> Callable[[Array, Array], None]:
+        """step(which, h) moves each state h[b] on by the token ids[which[b]], or by none for -1."""
+        gru = self.blocks[0]
+        return partial(gru.step, gru.inputs(self.tokens(ids)[0])[0])
 
 
 class LanguageModel(Network):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyseg_kernels import Array, Backend
+from pyseg_kernels import Array, Backend, reference
 from pyseg_kernels.reference.chain import Chain
 from pyseg_kernels.reference.sequences import first_rows, last_rows, run_rows
 from pyseg_kernels.reference.softmax import log_softmax, softmax
@@ -38,6 +38,7 @@ class Reader(ABC):
     def __init__(self, model: Model, ops: Backend, precision: str) -> None:
         self.model, self.ops, self.network = model, ops, model.frozen(ops, precision)
         self.width = model.columns[-1].stop  # of a row
+        self.decoder = "numpy" if ops is reference else "numba"  # the back end of a beam search
 
     def read(self, ids: Array, windows: Windows, rows: Array, hints: Array | None) -> Array:
         """For these rows of the framed ids [N]. `hints` [N] are a partner's probabilities of a break."""
@@ -114,7 +115,10 @@ class TagReader(Reader):
             def scorer(beams: Beams) -> Array:
                 return emissions[first[beams.sequences] + beams.step, None] + moves[beams.choices]
 
-            best = beam_search(scorer, sizes, decoding.beam, history=decoding.history)[0][:, 0]
+            paths, _ = beam_search(
+                scorer, sizes, decoding.beam, history=decoding.history, backend=self.decoder
+            )
+            best = paths[:, 0]
             tags[run_rows(first, sizes)] = best[best >= 0]
 
         self.ops.parallel_map(run, split_evenly(lengths[order], BEAM_ROWS))
@@ -134,9 +138,8 @@ class LanguageReader(Reader):
         decoding, bonuses = self.model.decoding, np.zeros((len(ids), 2))
         if hints is not None:
             bonuses = decoding.partner_weight * np.log(np.stack([1 - hints, hints], 1).clip(1e-6))
-        insertions = Insertions(self.network, ids, windows.lengths, windows.closes, bonuses)
-        labels = insertions.search(decoding, len(self.model.labels))
-        return np.stack([labels[rows], insertions.breaks[rows]], 1)
+        insertions = Insertions(self.network, len(self.model.labels), ids, windows, bonuses)
+        return np.stack(insertions.search(decoding, self.decoder), 1)[rows]
 
     def decide(self, rows: Array, passages: Windows) -> Labels:
         """The rule for titles: a paragraph ends in a mark only if it has another inside."""

@@ -79,8 +79,6 @@ class GRU(Recurrence):
 
         return h.reshape(len(x), -1), backward
 
-    def step(self, x: Array, which: Array, h: Array | None) -> Array:
-        """One step in one direction, for inference: the state h[b] reads x[which[b]]. None is the start."""
-        gates = self.ops.embed(self.inputs(x)[0], which).reshape(len(which), *self.shape)
-        start = None if h is None else h[:, None]
-        return self.ops.gru(gates, np.ones(len(which), np.int64), self._packed(), start)[:, 0]
+    def step(self, gates: Array, which: Array, h: Array) -> None:
+        """For a search, in one direction: h[b] reads gates[which[b]], which `self.inputs` made beforehand."""
+        self.ops.gru_step(gates.reshape(len(gates), *self.shape[1:]), which, h, self._packed())

@@ -15,6 +15,7 @@ from ..reference.device import (
 )
 from ..threads import parallel_map
 from .attention import attention, attention_backward, rotate
+from .beams import keep_best
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .classes import class_linear
 from .convolution import convolve, convolve_backward
@@ -25,5 +26,5 @@ from .int16 import int16_attention
 from .linear import linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
-from .recurrent import gru, gru_backward, lstm, lstm_backward
+from .recurrent import gru, gru_backward, gru_step, lstm, lstm_backward
 from .softmax import cross_entropy, log_probability

@@ -5,9 +5,8 @@ from typing import Any
 from .. import Array
 from .access import load, store
 from .baton import drop_baton, take_baton
-from .int8 import either_factor, quantize_rows
+from .int8 import either_factor, times
 from .jit import kernel
-from .linear import affine
 from .memory import empty
 from .target import LANES
 
@@ -19,18 +18,12 @@ def _class_linear(
     drop_baton()
     size = y.shape[2]
     for a, number in enumerate(classes):
-        first, stop = number * size // LANES, -(-(number + 1) * size // LANES)
-        left = first * LANES
-        if panels is not None:
-            affine(x[a], panels[first:stop], None, bias[left:], False, False, wide, None)
-        if quantized is not None:
-            levels, scale, start, quads, row_scale = quantized
-            quantize_rows(x[a], quads, row_scale)
-            scales = row_scale, scale[left:], start[left:]
-            affine(quads, levels[first:stop], scales, bias[left:], False, False, wide, None)
+        first, skipped = divmod(number * size, LANES)
+        whole_panels = wide[:, : -(-(skipped + size) // LANES) * LANES]
+        times(x[a], panels, quantized, first, bias[first * LANES :], whole_panels)
         for w in range(len(wide)):
             for j in range(0, size, LANES):
-                store(y, (a, w, j), load(wide, (w, number * size - left + j)))
+                store(y, (a, w, j), load(wide, (w, skipped + j)))
     take_baton()
 
 

@@ -8,7 +8,7 @@ from .. import Array
 from .access import load, load_tile, store, store_column
 from .activation import gelu_backward
 from .baton import drop_baton, take_baton
-from .jit import inline, kernel
+from .jit import inline, kernel, subroutine
 from .levels import interleave_quads, round_levels, store_quads
 from .linear import affine, pack_into, share_rows
 from .memory import allocate, empty
@@ -149,6 +149,21 @@ def either_factor(packed: Any, rows: int) -> tuple[Any, Any]:
     if not isinstance(packed, tuple):
         return packed, None
     return None, (*packed, empty((rows, packed[0].shape[1]), np.int32), empty((rows,)))
+
+
+@subroutine
+def times(x: Array, panels: Array | None, quantized: Any, first: int, bias: Array | None, y: Array) -> None:
+    """y = x @ weight + bias, for what `either_factor` gave. y starts at the weight's panel `first`."""
+    left, stop = first * LANES, first - (-y.shape[1] // LANES)
+    if panels is not None:
+        affine(x, panels[first:stop], None, bias, False, False, y, None)
+    if quantized is not None:
+        levels, scale, start, quads, row_scale = quantized
+        quads, row_scale = quads[: len(x)], row_scale[: len(x)]
+        quantize_rows(x, quads, row_scale)
+        affine(
+            quads, levels[first:stop], (row_scale, scale[left:], start[left:]), bias, False, False, y, None
+        )
 
 
 def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> Array:

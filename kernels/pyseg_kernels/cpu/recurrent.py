@@ -13,13 +13,15 @@ from .. import Array
 from .access import load, store
 from .activation import sigmoid, tanh
 from .baton import drop_baton, take_baton
-from .int8 import either_factor, quantize_rows
+from .int8 import either_factor, times
 from .jit import inline, kernel, subroutine
-from .linear import DEPTH, add_transposed_product, affine, pack_into
+from .linear import DEPTH, add_transposed_product, pack_into
 from .memory import empty
 from .product import multiply, panel_shape
-from .target import LANES
+from .target import LANES, ROWS
 from .vector import fma, splat
+
+STEP_ROWS = 6 * ROWS  # states that a search steps at a time, so that their gates stay in the cache
 
 
 class Walk(NamedTuple):
@@ -45,17 +47,6 @@ def _zeros(*shape: int) -> Array:
     return zeros
 
 
-@subroutine
-def _times(h: Array, panels: Array | None, quantized: Any, out: Array) -> None:
-    if panels is not None:
-        affine(h, panels, None, None, False, False, out, None)
-    if quantized is not None:
-        levels, scale, start, quads, row_scale = quantized
-        quads, row_scale = quads[: len(h)], row_scale[: len(h)]
-        quantize_rows(h, quads, row_scale)
-        affine(quads, levels, (row_scale, scale, start), None, False, False, out, None)
-
-
 @inline
 def _earlier(states: Array, walk: Walk, t: int, row: int, j: int) -> Any:
     return load(states, (row - walk.stride, walk.direction, j)) if t else splat(0.0)
@@ -66,7 +57,7 @@ def _lstm(x: Array, walk: Walk, u: Any, h: Array, hu: Array, hs: Array, cs: Arra
     drop_baton()
     d, width = walk.direction, x.shape[3]
     for t, count in enumerate(walk.running):
-        _times(h[:count], u[0], u[1], hu[:count])
+        times(h[:count], u[0], u[1], 0, None, hu[:count])
         for b in range(count):
             row = walk.first[b] + t * walk.stride
             gates = x[row, d]
@@ -163,49 +154,85 @@ def lstm_backward(
     return dx
 
 
+@subroutine
+def _gru_cell(x: Array, d: int, first: Array, offset: int, factors: Any, h: Array, work: Any) -> None:
+    """Each h[b] reads x[first[b] + offset, d], and leaves its gates there."""
+    (u_rz, u), (hu_rz, reset, hu) = factors, work
+    count, width = h.shape
+    times(h, u_rz[0], u_rz[1], 0, None, hu_rz[:count])
+    for b in range(count):
+        gates = x[first[b] + offset, d]
+        for k in range(2):
+            for j in range(0, width, LANES):
+                store(gates, (k, j), sigmoid(load(gates, (k, j)) + load(hu_rz, (b, k * width + j))))
+        for j in range(0, width, LANES):
+            store(reset, (b, j), load(gates, (0, j)) * load(h, (b, j)))
+    times(reset[:count], u[0], u[1], 0, None, hu[:count])
+    for b in range(count):
+        gates = x[first[b] + offset, d]
+        for j in range(0, width, LANES):
+            g = tanh(load(gates, (2, j)) + load(hu, (b, j)))
+            store(gates, (2, j), g)
+            store(h, (b, j), fma(load(gates, (1, j)), load(h, (b, j)) - g, g))
+
+
+def _gru_work(count: int, width: int) -> tuple[Array, Array, Array]:
+    return empty((count, 2 * width)), empty((count, width)), empty((count, width))
+
+
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for j in range(0, len(source), LANES):
+        store(target, j, load(source, j))
+
+
 @kernel
-def _gru(x: Array, walk: Walk, u_rz: Any, u: Any, h: Array, work: Any, hs: Array) -> None:
+def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> None:
     drop_baton()
-    hu_rz, reset, hu = work
-    d, width = walk.direction, x.shape[3]
     for t, count in enumerate(walk.running):
-        _times(h[:count], u_rz[0], u_rz[1], hu_rz[:count])
+        _gru_cell(x, walk.direction, walk.first, t * walk.stride, factors, h[:count], work)
         for b in range(count):
-            gates = x[walk.first[b] + t * walk.stride, d]
-            for k in range(2):
-                for j in range(0, width, LANES):
-                    store(gates, (k, j), sigmoid(load(gates, (k, j)) + load(hu_rz, (b, k * width + j))))
-            for j in range(0, width, LANES):
-                store(reset, (b, j), load(gates, (0, j)) * load(h, (b, j)))
-        _times(reset[:count], u[0], u[1], hu[:count])
-        for b in range(count):
-            row = walk.first[b] + t * walk.stride
-            for j in range(0, width, LANES):
-                g = tanh(load(x, (row, d, 2, j)) + load(hu, (b, j)))
-                new = fma(load(x, (row, d, 1, j)), load(h, (b, j)) - g, g)
-                store(x, (row, d, 2, j), g)
-                store(hs, (row, d, j), new)
-                store(h, (b, j), new)
+            _copy(h[b], hs[walk.first[b] + t * walk.stride, walk.direction])
     take_baton()
 
 
-def gru(x: Array, lengths: Array, matrices: Sequence[Any], start: Array | None = None) -> Array:
+def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
     (rows, directions, _, width), count = x.shape, len(lengths)
-    hs = empty((rows, directions, width))
-    work = empty((count, 2 * width)), empty((count, width)), empty((count, width))
+    hs, work = empty((rows, directions, width)), _gru_work(count, width)
     for d in range(directions):
-        walk = _walk(lengths, d)
-        h = _zeros(count, width) if start is None else start[walk.order, d]
-        _gru(
-            x,
-            walk,
-            either_factor(matrices[2 * d], count),
-            either_factor(matrices[2 * d + 1], count),
-            h,
-            work,
-            hs,
-        )
+        factors = tuple(either_factor(u, count) for u in matrices[2 * d : 2 * d + 2])
+        _gru(x, _walk(lengths, d), factors, _zeros(count, width), work, hs)
     return hs
+
+
+@kernel
+def _gru_step(
+    x: Array, which: Array, h: Array, places: Array, factors: Any, gates: Array, states: Array, work: Any
+) -> None:
+    """Gathers the states that move, and their inputs, a block at a time."""
+    drop_baton()
+    slots, moving, count = places[0], places[1], 0
+    for b, row in enumerate(which):
+        if row >= 0:
+            for k in range(3):
+                _copy(x[row, k], gates[count, 0, k])
+            _copy(h[b], states[count])
+            slots[count], moving[count] = count, b
+            count += 1
+        if count == len(states) or (count and b == len(which) - 1):
+            _gru_cell(gates, 0, slots, 0, factors, states[:count], work)
+            for slot in range(count):
+                _copy(states[slot], h[moving[slot]])
+            count = 0
+    take_baton()
+
+
+def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Any]) -> None:
+    width, factors = h.shape[1], tuple(either_factor(u, STEP_ROWS) for u in matrices)
+    gates, states = empty((STEP_ROWS, 1, 3, width)), empty((STEP_ROWS, width))
+    _gru_step(
+        x, which, h, np.empty((2, STEP_ROWS), np.int64), factors, gates, states, _gru_work(STEP_ROWS, width)
+    )
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from .. import Array
 from .access import load, store
 from .activation import exp
+from .baton import drop_baton, take_baton
 from .jit import inline, kernel
 from .memory import empty
 from .target import LANES
@@ -23,12 +24,14 @@ def _largest_in_row(x: Array, i: int) -> Vector:
 
 @kernel
 def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
+    drop_baton()
     width = logits.shape[1]
     for i, target in enumerate(targets):
         top, sums = _largest_in_row(logits, i), splat(0.0)
         for j in range(0, width, LANES):
             sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
         log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
+    take_baton()
 
 
 def log_probability(logits: Array, targets: Array) -> Array:

@@ -28,7 +28,7 @@ from .embedding import adagrad_rows, embed, scatter
 from .linear import class_linear, linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, muon, together
-from .recurrent import gru, gru_backward, lstm, lstm_backward
+from .recurrent import gru, gru_backward, gru_step, lstm, lstm_backward
 
 # A recipe that trains in int8 on the CPU trains in bfloat16 here.
 int8_linear, int8_linear_backward, pack_int8 = linear, linear_backward, pack

@@ -8,6 +8,7 @@ from .. import Array
 from ..reference.sequences import first_rows
 from .contest import fastest_product
 from .cuda import BF16, cupy
+from .embedding import embed
 from .launch import Kernel, activations, constant, cover, whole_packs
 from .layout import per_batch
 from .product import Factor, factor
@@ -69,6 +70,12 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Factor], start: Array | Non
     hs = activations(*x.shape[:2], x.shape[3])
     _walk(_gru, x, lengths, _transposed(matrices), start, x, hs)
     return hs
+
+
+def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Factor]) -> None:
+    if len(b := np.flatnonzero(which >= 0)):
+        gates = embed(x.reshape(len(x), -1), which[b]).reshape(len(b), 1, *x.shape[1:])
+        h[b] = gru(gates, np.ones(len(b), np.int64), matrices, embed(h, b)[:, None])[:, 0]
 
 
 def gru_backward(

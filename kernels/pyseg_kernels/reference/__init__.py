@@ -2,6 +2,7 @@
 
 from .attention import attention, attention_backward, rotate
 from .batches import bigram_buckets, cut, side_targets
+from .beams import keep_best
 from .blas import parallel_map
 from .chain import crf_loss, forward_backward, log_partition, nbest, viterbi
 from .classes import class_linear
@@ -22,7 +23,7 @@ from .int16 import int16_attention
 from .linear import embed, linear, linear_backward, pack, packed_linear, scatter
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
-from .recurrent import gru, gru_backward, lstm, lstm_backward
+from .recurrent import gru, gru_backward, gru_step, lstm, lstm_backward
 from .softmax import cross_entropy, log_probability
 
 __all__ = [
@@ -46,9 +47,11 @@ __all__ = [
     "forward_backward",
     "gru",
     "gru_backward",
+    "gru_step",
     "int8_linear",
     "int8_linear_backward",
     "int16_attention",
+    "keep_best",
     "linear",
     "linear_backward",
     "log_partition",

@@ -80,24 +80,35 @@ def lstm_backward(
     return dx
 
 
-def gru(x: Array, lengths: Array, matrices: Sequence[Any], start: Array | None = None) -> Array:
+def _gru_cell(x: Array, h: Array, u_rz: Any, u: Any) -> tuple[Array, Array]:
+    r, z = sigmoid(x[:, :2] + _times(h, u_rz)).swapaxes(0, 1)
+    g = np.tanh(x[:, 2] + _times(r * h, u)[:, 0])
+    return np.stack([r, z, g], 1), z * h + (1 - z) * g
+
+
+def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
     """h [N, D, H], from two matrices for each direction, U_rz [H, 2H] and then U [H, H]:
 
     (r, z) = σ(x_rz + h' U_rz)        g = tanh(x_g + (r h') U)        h = z h' + (1 - z) g
 
     These are Cho's equations, as Wang et al. give them. PyTorch and cuDNN apply r after U, not before.
-    h' starts at `start` [B, D, H], or else at zero, as the backward pass assumes.
     """
     hs = np.empty_like(x[:, :, 0])
     for d in range(x.shape[1]):
-        u_rz, u = matrices[2 * d : 2 * d + 2]
-        h = np.zeros((len(lengths), x.shape[3]), x.dtype) if start is None else start[:, d].copy()
+        h = np.zeros((len(lengths), x.shape[3]), x.dtype)
         for b, rows in steps(lengths, reverse=d == 1):
-            r, z = sigmoid(x[rows, d, :2] + _times(h[b], u_rz)).swapaxes(0, 1)
-            g = np.tanh(x[rows, d, 2] + _times(r * h[b], u)[:, 0])
-            h[b] = z * h[b] + (1 - z) * g
-            x[rows, d], hs[rows, d] = np.stack([r, z, g], 1), h[b]
+            x[rows, d], h[b] = _gru_cell(x[rows, d], h[b], *matrices[2 * d : 2 * d + 2])
+            hs[rows, d] = h[b]
     return hs
+
+
+def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Any]) -> None:
+    """One step in one direction, for a search. x [V, 3, H] is only read.
+
+    Each state h[b] is overwritten with the one after x[which[b]], or stays if which[b] is negative.
+    """
+    if len(b := np.flatnonzero(which >= 0)):
+        h[b] = _gru_cell(x[which[b]], h[b], *matrices)[1]
 
 
 def gru_backward(
