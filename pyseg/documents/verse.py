@@ -14,13 +14,12 @@ from .wrapping import Probe
 FEWEST_LINES = 4
 SENTENCE = 0.1  # what a probe gives a line that ends in any mark, at the least
 
-_LINE = regex.compile(rf"[\s\ufeff]*({HAN_PATTERN}{{4,7}})\s*")
-_NO_SIGNS = dict.fromkeys(map(ord, SIGNS))
+_LINE = regex.compile(rf"[\s\ufeff{SIGNS}]*+(?:({HAN_PATTERN})[{SIGNS}]*+){{4,7}}[\s{SIGNS}]*+")
 
 
 def _metre(line: str) -> int:
-    found = _LINE.fullmatch(line.translate(_NO_SIGNS))
-    return len(found[1]) if found else 0
+    found = _LINE.fullmatch(line)
+    return len(found.captures(1)) if found else 0
 
 
 def _stanzas(lines: Sequence[str]) -> Iterator[list[int]]:
