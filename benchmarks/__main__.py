@@ -80,7 +80,8 @@ def main(argv: list[str] | None = None) -> None:
             rows.append(row)
         if args.page:
             records.store(records.FOLDER, records.of_today(hardware, suite, rows[first:]))
-            write_page(records.FOLDER)
+    if args.page:
+        write_page(records.FOLDER)
     if args.json:
         print(json.dumps(list(map(asdict, rows)), indent=1))
 
