@@ -155,8 +155,10 @@ def lstm_backward(
 
 
 @subroutine
-def _gru_cell(x: Array, d: int, first: Array, offset: int, factors: Any, h: Array, work: Any) -> None:
-    """Each h[b] reads x[first[b] + offset, d], and leaves its gates there."""
+def _gru_cell(
+    x: Array, d: int, first: Array, offset: int, factors: Any, h: Array, work: Any, hs: Array
+) -> None:
+    """Each h[b] reads x[first[b] + offset, d]. It leaves its gates there, and a copy of itself in hs."""
     (u_rz, u), (hu_rz, reset, hu) = factors, work
     count, width = h.shape
     times(h, u_rz[0], u_rz[1], 0, None, hu_rz[:count])
@@ -173,26 +175,20 @@ def _gru_cell(x: Array, d: int, first: Array, offset: int, factors: Any, h: Arra
         for j in range(0, width, LANES):
             g = tanh(load(gates, (2, j)) + load(hu, (b, j)))
             store(gates, (2, j), g)
-            store(h, (b, j), fma(load(gates, (1, j)), load(h, (b, j)) - g, g))
+            new = fma(load(gates, (1, j)), load(h, (b, j)) - g, g)
+            store(hs, (first[b] + offset, d, j), new)
+            store(h, (b, j), new)
 
 
 def _gru_work(count: int, width: int) -> tuple[Array, Array, Array]:
     return empty((count, 2 * width)), empty((count, width)), empty((count, width))
 
 
-@inline
-def _copy(source: Array, target: Array) -> None:
-    for j in range(0, len(source), LANES):
-        store(target, j, load(source, j))
-
-
 @kernel
 def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> None:
     drop_baton()
     for t, count in enumerate(walk.running):
-        _gru_cell(x, walk.direction, walk.first, t * walk.stride, factors, h[:count], work)
-        for b in range(count):
-            _copy(h[b], hs[walk.first[b] + t * walk.stride, walk.direction])
+        _gru_cell(x, walk.direction, walk.first, t * walk.stride, factors, h[:count], work, hs)
     take_baton()
 
 
@@ -203,6 +199,12 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
         factors = tuple(either_factor(u, count) for u in matrices[2 * d : 2 * d + 2])
         _gru(x, _walk(lengths, d), factors, _zeros(count, width), work, hs)
     return hs
+
+
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for j in range(0, len(source), LANES):
+        store(target, j, load(source, j))
 
 
 @kernel
@@ -220,7 +222,7 @@ def _gru_step(
             slots[count], moving[count] = count, b
             count += 1
         if count == len(states) or (count and b == len(which) - 1):
-            _gru_cell(gates, 0, slots, 0, factors, states[:count], work)
+            _gru_cell(gates, 0, slots, 0, factors, states[:count], work, states[:, None])
             for slot in range(count):
                 _copy(states[slot], h[moving[slot]])
             count = 0
