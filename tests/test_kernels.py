@@ -221,6 +221,13 @@ def test_chains(lengths, tags):
     check("crf_loss", emissions, lengths, path, moves, allowed, 0.3, normal(tags, tags))
 
 
+@pytest.mark.parametrize("lengths", [[3000], [1, 2999], [2999, 1], [7, 900, 1, 1100, 992]])
+def test_threads_share_a_large_batch_of_chains(lengths, monkeypatch):
+    monkeypatch.setattr("pyseg_kernels.threads._count", 3)
+    chain = Chain(RNG.standard_normal((17, 17)), *RNG.random((2, 17)))
+    check("forward_backward", normal(3000, 17), np.array(lengths), chain)
+
+
 def test_nan_reaches_the_loss():
     logits = normal(3, 8)
     logits[1, 2] = np.nan

@@ -9,12 +9,14 @@ import numpy as np
 from .. import Array
 from ..reference import chain as reference
 from ..reference.chain import Chain
+from ..threads import parallel_map, thread_count
 from .access import load, store
 from .jit import inline, kernel, subroutine
 from .target import LANES
 from .vector import maximum, widen
 
 SAFE_MASS = 1e-200
+WORTH_A_THREAD = 250_000  # pairs of tags
 
 
 @inline
@@ -187,13 +189,20 @@ def _forward_backward(
 
 
 def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tuple[Array, Array, Array]:
-    tags = emissions.shape[1]
-    results = np.zeros(len(lengths)), np.zeros(emissions.shape), np.zeros((tags, tags))
-    factors = _Factors(np.empty((tags, tags)), *np.empty((3, tags)))
-    _forward_backward(
-        emissions.astype(float, "C"), lengths, chain, backward, factors, (*results, np.zeros(tags))
-    )
-    return results
+    """The threads share the sequences of a large batch."""
+    (count, tags), edges = emissions.shape, np.append(0, lengths.cumsum())
+    parts = max(1, min(thread_count(), count * tags * tags // WORTH_A_THREAD))
+    firsts = edges.searchsorted(np.arange(parts + 1) * count // parts)
+    log_z, p, counts = np.zeros(len(lengths)), np.zeros(emissions.shape), np.zeros((parts, tags, tags))
+
+    def run(i: int) -> None:
+        own, rows = slice(*firsts[i : i + 2]), slice(*edges[firsts[i : i + 2]])
+        factors = _Factors(np.empty((tags, tags)), *np.empty((3, tags)))
+        results = log_z[own], p[rows], counts[i], np.zeros(tags)
+        _forward_backward(emissions[rows].astype(float, "C"), lengths[own], chain, backward, factors, results)
+
+    parallel_map(run, range(parts))
+    return log_z, p, counts.sum(0)
 
 
 def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:
