@@ -23,6 +23,8 @@ from .timing import Bench, Contenders, Row, check, installed
 
 LENGTH = 128
 Step = Callable[[Batch], SupportsFloat]
+# With AdamW, as it is usually trained.
+STANDARD_BERT = replace(RECIPES["bert"], settings=replace(RECIPES["bert"].settings, muon=False, rate=0.0005))
 
 
 def our_step(ops: Backend, model: Model, settings: Settings) -> Step:
@@ -52,15 +54,14 @@ def random_batch(rows: int) -> Batch:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    for name, recipe in (("default", "default"), ("bert-4x256", "bert")):
-        as_shipped = RECIPES[recipe].settings
-        cases = {name: as_shipped} | (
-            {} if bench.quick else {f"{name}-fp32": replace(as_shipped, int8=False)}
-        )
+    for name, recipe in (("default", RECIPES["default"]), ("bert-4x256", STANDARD_BERT)):
+        cases = {name: recipe.settings}
+        if not bench.quick:
+            cases[f"{name}-fp32"] = replace(recipe.settings, int8=False)
         for case, settings in cases.items():
             if not bench.wants(case):
                 continue
-            model = random_model(ARCHITECTURES[name], RECIPES[recipe].pairs)
+            model = random_model(ARCHITECTURES[name], recipe.pairs)
             batch = random_batch(min(settings.characters, 4096) if bench.quick else settings.characters)
             ours, peers = our_step(cpu, model, settings), _peers(model, settings, bench.quick)
             losses = [ours(batch), ours(batch)]  # the second shows the first update

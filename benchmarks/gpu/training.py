@@ -9,10 +9,10 @@ from pyseg_kernels import gpu
 
 from ..models import random_model
 from ..timing import Bench, Row, check
-from ..training import our_step, random_batch
+from ..training import STANDARD_BERT, our_step, random_batch
 from .timing import pytorch, race
 
-CASES = {"default": "default", "large": "large", "bert-4x256": "bert"}
+CASES = {"default": RECIPES["default"], "large": RECIPES["large"], "bert-4x256": STANDARD_BERT}
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Row]:
             continue
         from ..torch_peer import TorchTrainer
 
-        recipe = RECIPES[CASES[name]]
+        recipe = CASES[name]
         if name == "large":  # the peer has no cloze head, and keeps every bigram
             plain = replace(LARGE, bigram_dropout=0.0), replace(recipe.settings, masked=0.0)
             recipe = replace(recipe, architecture=plain[0], settings=plain[1])

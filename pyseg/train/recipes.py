@@ -84,7 +84,7 @@ LARGE = replace(
 BERT = Architecture(layers=4, width=256, heads=4, hidden=1024, max_length=128)
 
 _BERT_SETTINGS = Settings(
-    characters=4096, rate=0.0005, table_rate=0.3, muon=False, int8=True, side_weight=0.0, warmup=200
+    characters=4096, rate=0.002, table_rate=0.3, muon=True, int8=True, side_weight=0.0, warmup=200
 )
 _BERT = Recipe(BERT, _BERT_SETTINGS, window=64, tags="bi")
 _RECURRENT_SETTINGS = Settings(
@@ -164,7 +164,7 @@ def fine_tuning(model: Model) -> Settings:
     if model.architecture.post_norm:
         # Embeddings that began here have a deviation near 1, and a published BERT's near 0.04.
         if model.weights["encoder.embeddings.characters.table"].std() > 0.5:
-            return replace(_BERT_SETTINGS, rate=0.0003, table_rate=0.1, head_gain=4, warmup=50)
+            return replace(_BERT_SETTINGS, rate=0.001, table_rate=0.15, warmup=50)
         # That is a body that is easily upset, often under a new head.
         return Settings(
             characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
