@@ -170,6 +170,11 @@ def test_fine_tuning_starts_from_the_pretrained_encoder(trained, recipe, tmp_pat
     assert not load_checkpoint(tmp_path)[0].settings.pretrain
 
 
+def test_a_head_for_new_tags_learns_faster_than_the_body_would_let_it(trained, tmp_path):
+    assert train(tmp_path, f"--init {trained / 'bigru'} --tags punctuation --steps 20") == 0
+    assert scores(confusion(pyseg.load(tmp_path), [TEXT]))["break"]["f1"] > 40  # 25 at the body's rate
+
+
 def first_batch(model, cache):
     corpus = open_corpus([SAMPLE], "utf-8", cache)
     return Batches(corpus, np.arange(len(corpus.lengths)), model, RECIPES["bert"].settings, 0)[0]

@@ -21,6 +21,7 @@ from .corpus import Corpus
 from .recipes import MARK_SETS, RECIPES, Settings, fine_tuning
 
 COUNTED = 2_000_000  # characters that are enough to count labels in
+NEW_HEAD_GAIN = 10  # at the gentle rate that suits a trained body, a new head would hardly start
 
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
@@ -73,6 +74,8 @@ def plan(args: Namespace) -> tuple[Model, Settings, Model | None]:
     model = replace(model, architecture=_resized(model.architecture, sizes))
     if args.tags:
         model = replace(model, tags=args.tags, pairs=False)
+    if initial and model.tags != initial.tags:
+        settings = replace(settings, head_gain=max(settings.head_gain, NEW_HEAD_GAIN))
     if args.marks:
         if not isinstance(model.architecture, LanguageArchitecture):
             raise PysegError("--marks is for --recipe gru-lm; a tagger takes --tags")
