@@ -12,17 +12,17 @@ from ..timing import Bench, Row, check
 from ..training import STANDARD_BERT, our_step, random_batch
 from .timing import pytorch, race
 
-CASES = {"default": RECIPES["default"], "large": RECIPES["large"], "bert-4x256": STANDARD_BERT}
+CASES = ("default", "large", "bert-4x256")
 
 
 def run(bench: Bench) -> Iterator[Row]:
     torch, device = pytorch()
-    for name in list(CASES)[: 1 if bench.quick else None]:
+    for name in CASES[: 1 if bench.quick else None]:
         if not (torch and bench.wants(case := f"training step {name}")):
             continue
         from ..torch_peer import TorchTrainer
 
-        recipe = CASES[name]
+        recipe = RECIPES.get(name, STANDARD_BERT)
         if name == "large":  # the peer has no cloze head, and keeps every bigram
             plain = replace(LARGE, bigram_dropout=0.0), replace(recipe.settings, masked=0.0)
             recipe = replace(recipe, architecture=plain[0], settings=plain[1])
