@@ -10,7 +10,7 @@ from .markdown import Finding, beside, f1, figures, finding, findings, speeds, t
 
 TUNING, YUEWEI, WOODBLOCK = "dev/yuewei.txt", "{split}/yuewei.txt", "dev/woodblock.txt"
 PENALTIES = (0.0, 0.2, 0.4, 0.65, 0.8, 1.0, 1.3, 1.6)
-PARTNER_WEIGHTS = (0.5, 1.0, 2.0, 4.0)
+PARTNER_WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0)
 CLM1, CRF, BIGRU = (63.93, 76.91, 69.82), (78.56, 71.00, 74.59), (73.81, 75.64, 74.72)  # on their test set 2
 
 

@@ -42,8 +42,8 @@ def section(lab: Lab) -> Iterator[str]:
     yield "## Yu et al. (2019)"
     yield (
         "_H trains on histories alone and _A on every genre; 6 marks the six tags. Their BERT is 12×768, and "
-        "their corpora have 150 and 370 million characters. BERT_base is bert-base-chinese, "
-        "fine-tuned as BERT_A is."
+        "their corpora have 150 and 370 million characters. Ours is 4×128, about the BiLSTM's size, and is "
+        "pre-trained for only as long as it is fine-tuned. BERT_base is bert-base-chinese, fine-tuned."
     )
     for k, (gold, title) in enumerate(TITLES.items()):
         yield f"### {title} (`{gold.format(split=lab.split)}`)"
