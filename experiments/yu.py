@@ -53,7 +53,10 @@ def section(lab: Lab) -> Iterator[str]:
     yield f"Mark F1 on `{lab.split}/daozang.txt`, after fine-tuning with the 14 tags on `dev/daozang.txt`."
     yield beside((name, theirs, marks[name]) for name, theirs in PUNCTUATION.items())
     yield "### BERT's heads and tags"
-    yield f"On `{MIXED}`. pretrain_A is a linear head on the encoder before any fine-tuning."
+    yield (
+        f"On `{MIXED}`. pretrain_A is a linear head on the encoder before any fine-tuning. BERT_A6's head is "
+        "for new tags, so it also learns at ten times the rate."
+    )
     yield table(("system", "F1"), ((name, f1(lab.score(name, MIXED))) for name in HEADS))
     overlapping, sliding = lab.score("BERT_A", DAOZANG), lab.score("BERT_A", DAOZANG, sliding=2)
     windows = {
