@@ -49,5 +49,6 @@ SYSTEMS = {
     "CLM1-S": System("--recipe gru-lm"),
     "CLM1-J": System("--recipe gru-lm", books="later"),
     "CLM1-variants-apart": System("--recipe gru-lm --no-fold {variants}"),
-    "BERT_base": System("--recipe bert", 3, init=PUBLISHED_BERT),
+    # Its held-out score, taken at each checkpoint, costs a minute.
+    "BERT_base": System("--recipe bert --checkpoint-seconds 600", 3, init=PUBLISHED_BERT),
 }
