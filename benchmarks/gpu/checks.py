@@ -158,16 +158,13 @@ def optimizers(shapes: tuple[tuple[int, int], ...] = ((1, 1), (7, 33), (136, 31)
         check("muon", value, grad, mean, 0.1, 0.1, tolerance=0.1)  # Newton-Schulz steps magnify rounding
 
 
-def _lstm(ops: Any, x: Array, lengths: Array, matrices: list[Array]) -> Any:
-    return ops.lstm(x, lengths, list(map(ops.pack, matrices)))
+def _check_packed(name: str, *arguments: Any) -> None:
+    """For an operation whose last argument is a list of matrices to be packed."""
 
+    def operation(ops: Any, *given: Any) -> Any:
+        return getattr(ops, name)(*given[:-1], list(map(ops.pack, given[-1])))
 
-def _gru(ops: Any, x: Array, lengths: Array, matrices: list[Array]) -> Any:
-    return ops.gru(x, lengths, list(map(ops.pack, matrices)))
-
-
-def _gru_step(ops: Any, x: Array, which: Array, h: Array, matrices: list[Array]) -> Any:
-    return ops.gru_step(x, which, h, list(map(ops.pack, matrices)))
+    check(name, *arguments, operation=operation)
 
 
 def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13), (3, 1, 40))) -> None:
@@ -177,12 +174,10 @@ def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13
         for name, gates in (("lstm", (4,)), ("gru", (2, 1))):
             x = activations(len(h), directions, sum(gates), width)
             matrices = [parameters(width, n * width, std=width**-0.5) for n in gates * directions]
-            check(name, x, lengths, matrices, operation=_lstm if name == "lstm" else _gru)
+            _check_packed(name, x, lengths, matrices)
             if name == "gru":
                 table, which = activations(5, 3, width), np.append(_rng.integers(-1, 5, count), 4)
-                check(
-                    "gru_step", table, which, activations(count + 1, width), matrices[:2], operation=_gru_step
-                )
+                _check_packed("gru_step", table, which, activations(count + 1, width), matrices[:2])
             opened, grads = _rng.random(x.shape).astype(BF16), [parameters(*u.shape) for u in matrices]
             states = (h, c) if name == "lstm" else (h,)
             check(f"{name}_backward", dh, opened, *states, lengths, matrices, grads)

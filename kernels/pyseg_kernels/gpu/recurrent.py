@@ -66,16 +66,20 @@ def lstm_backward(
     return dx
 
 
-def gru(x: Array, lengths: Array, matrices: Sequence[Factor], start: Array | None = None) -> Array:
+def _gru_from(start: Array | None, x: Array, lengths: Array, matrices: Sequence[Factor]) -> Array:
     hs = activations(*x.shape[:2], x.shape[3])
     _walk(_gru, x, lengths, _transposed(matrices), start, x, hs)
     return hs
 
 
+def gru(x: Array, lengths: Array, matrices: Sequence[Factor]) -> Array:
+    return _gru_from(None, x, lengths, matrices)
+
+
 def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Factor]) -> None:
     if len(b := np.flatnonzero(which >= 0)):
         gates = embed(x.reshape(len(x), -1), which[b]).reshape(len(b), 1, *x.shape[1:])
-        h[b] = gru(gates, np.ones(len(b), np.int64), matrices, embed(h, b)[:, None])[:, 0]
+        h[b] = _gru_from(embed(h, b)[:, None], gates, np.ones(len(b), np.int64), matrices)[:, 0]
 
 
 def gru_backward(
