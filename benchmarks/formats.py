@@ -52,7 +52,7 @@ def _beside_plain(bench: Bench, plain: Callable[[], object], cases: Contenders) 
     """All take turns in one race. A row's ratio is the case's rate as a share of the plain one."""
     if cases := {case: run for case, run in cases.items() if bench.wants(case)}:
         for row in bench.race("", plain, cases):
-            yield Row(row.peer, "plain-text", "", row.peer_seconds, row.seconds, 1 / row.ratio, None)
+            yield row.turned(row.peer, "plain-text")
 
 
 def _command(*arguments: object) -> None:

@@ -35,6 +35,11 @@ class Row:
     share_of_peak: float | None
     error: float | None = None  # as a share of the norm of a result in doubles
 
+    def turned(self, case: str, peer: str) -> "Row":
+        """The same race from the peer's side, for when many cases raced one baseline."""
+        share = self.share_of_peak and self.share_of_peak / self.ratio
+        return Row(case, peer, "", self.peer_seconds, self.seconds, 1 / self.ratio, share)
+
     def __str__(self) -> str:
         share = "" if self.share_of_peak is None else f"{self.share_of_peak:.0%}"
         peer = f"{self.peer} ({self.setting})" if self.setting else self.peer

@@ -38,16 +38,11 @@ def _climb(
     with threadpool_limits(1, "blas"):
         errors = {name: check(f"{ladder}: {name}", run(), exact, 1e-5) for name, run in runs.items()}
         rows = list(bench.race(ladder, partial(oracle, *arguments), runs, operations * thread_count()))
-    for row in rows:  # in which NumPy stood in pyseg's place
-        assert row.share_of_peak
-        seconds, share = row.peer_seconds, row.share_of_peak / row.ratio
-        step = Row(
-            f"{ladder}: {row.peer}", "numpy", "", seconds, row.seconds, 1 / row.ratio, share, errors[row.peer]
-        )
+    first = rows[0].peer_seconds
+    for row in rows:
+        step = replace(row.turned(f"{ladder}: {row.peer}", "numpy"), error=errors[row.peer])
         yield step
-        yield replace(
-            step, peer="step-1", peer_seconds=rows[0].peer_seconds, ratio=rows[0].peer_seconds / seconds
-        )
+        yield replace(step, peer="step-1", peer_seconds=first, ratio=first / step.seconds)
 
 
 def run(bench: Bench) -> Iterator[Row]:
