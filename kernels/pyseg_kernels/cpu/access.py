@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .. import Array
 from .emit import (
     I8,
     I32,
@@ -26,6 +27,7 @@ from .emit import (
     shuffle,
     write,
 )
+from .jit import inline
 from .target import LANES, ROWS
 
 
@@ -83,6 +85,13 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Emitter:
                     call(builder, name, ir.VoidType(), vector, address, I32(4), mask)
 
     return types.void(array, index, Registers(array.dtype, value.rows)), emit
+
+
+@inline
+def copy_row(source: Array, target: Array) -> None:
+    """In whole vectors, so a longer target may get zeros after the source's end."""
+    for j in range(0, len(source), LANES):
+        store(target, j, load(source, j))
 
 
 @intrinsic

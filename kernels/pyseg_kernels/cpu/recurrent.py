@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Array
-from .access import load, store
+from .access import copy_row, load, store
 from .activation import sigmoid, tanh
 from .baton import drop_baton, take_baton
 from .int8 import either_factor, times
@@ -123,8 +123,7 @@ def _gather_gates(gates: Array, row: Array) -> None:
     """row [G H] = gates [G, H]. A vector that runs past one gate is overwritten by the next."""
     count, width = gates.shape
     for k in range(count):
-        for j in range(0, width, LANES):
-            store(row, k * width + j, load(gates, (k, j)))
+        copy_row(gates[k], row[k * width :])
 
 
 def _pack_transposed(u: Array) -> Array:
@@ -155,15 +154,13 @@ def lstm_backward(
 
 
 @subroutine
-def _gru_cell(
-    x: Array, d: int, first: Array, offset: int, factors: Any, h: Array, work: Any, hs: Array
-) -> None:
-    """Each h[b] reads x[first[b] + offset, d]. It leaves its gates there, and a copy of itself in hs."""
-    (u_rz, u), (hu_rz, reset, hu) = factors, work
+def _gru_cell(x: Array, d: int, rows: Any, offset: int, factors: Any, h: Array, work: Any, hs: Array) -> None:
+    """h[b] reads x[read[b] + offset, d], leaves its gates there, and goes to hs[written[b] + offset, d]."""
+    (read, written), (u_rz, u), (hu_rz, reset, hu) = rows, factors, work
     count, width = h.shape
     times(h, u_rz[0], u_rz[1], 0, None, hu_rz[:count])
     for b in range(count):
-        gates = x[first[b] + offset, d]
+        gates = x[read[b] + offset, d]
         for k in range(2):
             for j in range(0, width, LANES):
                 store(gates, (k, j), sigmoid(load(gates, (k, j)) + load(hu_rz, (b, k * width + j))))
@@ -171,12 +168,12 @@ def _gru_cell(
             store(reset, (b, j), load(gates, (0, j)) * load(h, (b, j)))
     times(reset[:count], u[0], u[1], 0, None, hu[:count])
     for b in range(count):
-        gates = x[first[b] + offset, d]
+        gates = x[read[b] + offset, d]
         for j in range(0, width, LANES):
             g = tanh(load(gates, (2, j)) + load(hu, (b, j)))
             store(gates, (2, j), g)
             new = fma(load(gates, (1, j)), load(h, (b, j)) - g, g)
-            store(hs, (first[b] + offset, d, j), new)
+            store(hs, (written[b] + offset, d, j), new)
             store(h, (b, j), new)
 
 
@@ -188,7 +185,7 @@ def _gru_work(count: int, width: int) -> tuple[Array, Array, Array]:
 def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> None:
     drop_baton()
     for t, count in enumerate(walk.running):
-        _gru_cell(x, walk.direction, walk.first, t * walk.stride, factors, h[:count], work, hs)
+        _gru_cell(x, walk.direction, (walk.first, walk.first), t * walk.stride, factors, h[:count], work, hs)
     take_baton()
 
 
@@ -201,12 +198,6 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
     return hs
 
 
-@inline
-def _copy(source: Array, target: Array) -> None:
-    for j in range(0, len(source), LANES):
-        store(target, j, load(source, j))
-
-
 @kernel
 def _gru_step(
     x: Array, which: Array, h: Array, places: Array, factors: Any, gates: Array, states: Array, work: Any
@@ -217,14 +208,12 @@ def _gru_step(
     for b, row in enumerate(which):
         if row >= 0:
             for k in range(3):
-                _copy(x[row, k], gates[count, 0, k])
-            _copy(h[b], states[count])
+                copy_row(x[row, k], gates[count, 0, k])
+            copy_row(h[b], states[count])
             slots[count], moving[count] = count, b
             count += 1
         if count == len(states) or (count and b == len(which) - 1):
-            _gru_cell(gates, 0, slots, 0, factors, states[:count], work, states[:, None])
-            for slot in range(count):
-                _copy(states[slot], h[moving[slot]])
+            _gru_cell(gates, 0, (slots, moving), 0, factors, states[:count], work, h[:, None])
             count = 0
     take_baton()
 
