@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pyseg.decode.windows import split_evenly
 from pyseg_kernels import Array, Backend, cpu, reference
+from pyseg_kernels.reference.sequences import split_evenly
 from pyseg_kernels.threads import parallel_map, thread_count
 
 from .timing import Bench, Contenders, Row, check, installed

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from pyseg.decode.windows import split_evenly
 from pyseg.labeller import BATCH_ROWS
 from pyseg.models.recurrent import CELLS, RecurrentArchitecture
 from pyseg.nn import freeze
 from pyseg.train.trainer import SHARD_ROWS
 from pyseg_kernels import Array, Backend, cpu, reference
+from pyseg_kernels.reference.sequences import split_evenly
 from pyseg_kernels.threads import thread_count
 
 from .timing import Bench, Contenders, Row, check, installed

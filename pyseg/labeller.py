@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference.sequences import first_rows
+from pyseg_kernels.reference.sequences import first_rows, split_evenly
 
 from .backends import settle_precision, using
 from .decode import sliding_window
-from .decode.windows import Windows, overlapping_windows, split_evenly
+from .decode.windows import Windows, overlapping_windows
 from .errors import PysegError
 from .models.model import Model
 from .models.readers import Labels, Reader, reader_for

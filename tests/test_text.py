@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from pyseg.decode.windows import overlapping_windows, random_windows, split_evenly
+from pyseg.decode.windows import overlapping_windows, random_windows
 from pyseg.text.characters import MARKS, to_codes
 from pyseg.text.edits import splice
 from pyseg.text.gaps import Gaps
 from pyseg.text.vocabulary import Vocabulary, folding_groups
+from pyseg_kernels.reference.sequences import split_evenly
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
-"""Cutting paragraphs of any length into windows that a model can read, and windows into batches."""
+"""Cutting paragraphs of any length into windows that a model can read."""
 
-from bisect import bisect_left
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -52,16 +50,3 @@ def random_windows(starts: Array, lengths: Array, size: int, rng: np.random.Gene
     closes = place == count - 1
     stops = np.where(closes, origin + length, np.roll(first, -1))
     return Windows(first, stops - first, place == 0, closes).select(rng.permutation(len(first)))
-
-
-def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
-    """Runs of sequences with about `rows` rows each, in a number that `multiple` threads can share."""
-    sizes = lengths.tolist()  # plain Python is quicker than NumPy on a small batch
-    ends = [0, *accumulate(sizes)]
-    count = multiple * -(-ends[-1] // (rows * multiple))
-
-    def nearest_end(run: int) -> int:
-        return bisect_left(range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2)
-
-    edges = [0, *map(nearest_end, range(1, count)), len(sizes)]
-    return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]

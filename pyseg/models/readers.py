@@ -11,11 +11,11 @@ import numpy as np
 
 from pyseg_kernels import Array, Backend, reference
 from pyseg_kernels.reference.chain import Chain
-from pyseg_kernels.reference.sequences import first_rows, last_rows, run_rows
+from pyseg_kernels.reference.sequences import first_rows, last_rows, run_rows, split_evenly
 from pyseg_kernels.reference.softmax import log_softmax, softmax
 
 from ..decode import Beams, beam_search
-from ..decode.windows import Windows, split_evenly
+from ..decode.windows import Windows
 from ..text.characters import FULL_STOP, MARKS
 from ..text.tags import SCHEMES
 from .insertions import Insertions

@@ -6,8 +6,8 @@ from typing import SupportsFloat
 import numpy as np
 
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.reference.sequences import split_evenly
 
-from ..decode.windows import split_evenly
 from ..models.language import LanguageArchitecture
 from ..models.model import Model
 from ..nn import Parameter, Table

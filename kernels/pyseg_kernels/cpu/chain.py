@@ -9,6 +9,7 @@ import numpy as np
 from .. import Array
 from ..reference import chain as reference
 from ..reference.chain import Chain
+from ..reference.sequences import split_evenly
 from ..threads import parallel_map, thread_count
 from .access import load, store
 from .jit import inline, kernel, subroutine
@@ -192,17 +193,17 @@ def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tup
     """The threads share the sequences of a large batch."""
     (count, tags), edges = emissions.shape, np.append(0, lengths.cumsum())
     parts = max(1, min(thread_count(), count * tags * tags // WORTH_A_THREAD))
-    firsts = edges.searchsorted(np.arange(parts + 1) * count // parts)
-    log_z, p, counts = np.zeros(len(lengths)), np.zeros(emissions.shape), np.zeros((parts, tags, tags))
+    log_z, p = np.zeros(len(lengths)), np.zeros(emissions.shape)
 
-    def run(i: int) -> None:
-        own, rows = slice(*firsts[i : i + 2]), slice(*edges[firsts[i : i + 2]])
+    def run(own: slice) -> Array:
+        rows, counts = slice(edges[own.start], edges[own.stop]), np.zeros((tags, tags))
         factors = _Factors(np.empty((tags, tags)), *np.empty((3, tags)))
-        results = log_z[own], p[rows], counts[i], np.zeros(tags)
+        results = log_z[own], p[rows], counts, np.zeros(tags)
         _forward_backward(emissions[rows].astype(float, "C"), lengths[own], chain, backward, factors, results)
+        return counts
 
-    parallel_map(run, range(parts))
-    return log_z, p, counts.sum(0)
+    counts = parallel_map(run, split_evenly(lengths, 1 + count // parts))
+    return log_z, p, sum(counts, np.zeros((tags, tags)))
 
 
 def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:

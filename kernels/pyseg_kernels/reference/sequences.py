@@ -1,6 +1,8 @@
 """Finding the sequences of a batch, which lie end to end."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -37,3 +39,16 @@ def steps(lengths: Array, reverse: bool = False) -> list[tuple[Array, Array]]:
     ends = lengths.cumsum()
     running = [np.flatnonzero(lengths > t) for t in range(lengths.max(initial=0))]
     return [(b, ends[b] - 1 - t if reverse else ends[b] - lengths[b] + t) for t, b in enumerate(running)]
+
+
+def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
+    """Runs of sequences with about `rows` rows each, in a number that `multiple` threads can share."""
+    sizes = lengths.tolist()  # plain Python is quicker than NumPy on a small batch
+    ends = [0, *accumulate(sizes)]
+    count = multiple * -(-ends[-1] // (rows * multiple))
+
+    def nearest_end(run: int) -> int:
+        return bisect_left(range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2)
+
+    edges = [0, *map(nearest_end, range(1, count)), len(sizes)]
+    return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
