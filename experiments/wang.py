@@ -82,7 +82,9 @@ def _corpora(lab: Lab, found: list[Finding]) -> Iterator[str]:
     yield "### Script and era"
     yield (
         "Their CLM1 read only the books in its test set's script, as CLM1-one-script does. CLM1-unfolded "
-        "reads both scripts as they are, CLM1-S folds them, and CLM1-J is CLM1-S on the later era alone."
+        "reads both scripts as they are, and CLM1-S folds them. Our CLM1-J is CLM1-S on the later era alone, "
+        "where theirs was CLM1 on it. These are variants, with less time than the CLM1 above. "
+        "[That limits what more text can do](systems.md#script-and-era)."
     )
     yield beside((name, theirs, ours[name]) for name, theirs in published.items())
     found += [
