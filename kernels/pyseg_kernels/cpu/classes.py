@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import Array
-from .access import load, store
+from .access import copy_row
 from .baton import drop_baton, take_baton
 from .int8 import either_factor, times
 from .jit import kernel
@@ -22,8 +22,7 @@ def _class_linear(
         whole_panels = wide[:, : -(-(skipped + size) // LANES) * LANES]
         times(x[a], panels, quantized, first, bias[first * LANES :], whole_panels)
         for w in range(len(wide)):
-            for j in range(0, size, LANES):
-                store(y, (a, w, j), load(wide, (w, skipped + j)))
+            copy_row(wide[w, skipped : skipped + size], y[a, w])
     take_baton()
 
 
