@@ -13,7 +13,6 @@ import numpy as np
 
 from pyseg.labeller import BATCH_ROWS
 from pyseg.models.recurrent import CELLS, RecurrentArchitecture
-from pyseg.nn import freeze
 from pyseg.train.trainer import SHARD_ROWS
 from pyseg_kernels import Array, Backend, cpu, reference
 from pyseg_kernels.reference.sequences import split_evenly
@@ -40,7 +39,7 @@ def _ours(ops: Backend, cell: str, mode: str, weights: dict[str, Array], x: Arra
         layer.use_weights(weights)
         layer.use_int8(mode.endswith("int8"))
         if not training:
-            freeze(layer, mode.split()[1])
+            layer.freeze(mode.split()[1])
 
     def run(i: int) -> Array:
         y, backward = layers[i](x[shares[i]].reshape(-1, x.shape[2]), lengths[shares[i]])

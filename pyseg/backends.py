@@ -7,9 +7,9 @@ import pyseg_kernels
 from pyseg_kernels import Backend, BackendError
 
 from .errors import PysegError, check_choice
-from .nn.frozen import PRECISIONS
 
 BACKENDS = ("auto", *pyseg_kernels.BACKENDS)  # "auto" is one of the two for the CPU
+PRECISIONS = ("fp32", "int8")
 GPU_PRECISION = "bf16"
 
 

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import commands, set_threads
-from .backends import BACKENDS
+from .backends import BACKENDS, PRECISIONS
 from .documents.plain import LINES
 from .errors import PysegError, explain
-from .nn.frozen import PRECISIONS
 from .segmenter import EXISTING
 from .text.pairs import STYLES
 from .text.tags import SCHEMES

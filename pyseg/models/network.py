@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pyseg_kernels import Array
 
-from ..nn import CRF, Backward, Layer, Rng, freeze
+from ..nn import CRF, Backward, Layer, Rng
 
 
 class Encoding(Layer):
@@ -21,10 +21,6 @@ class Network(Layer):
 
     def __init__(self, encoder: Encoding, head: Callable[[Array], tuple[Array, Backward]]) -> None:
         self.encoder, self.head = encoder, head
-
-    def freeze(self, precision: str) -> None:
-        """From now on it is for inference alone."""
-        freeze(self, precision)
 
     def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
         h, encoder_backward = self.encoder(ids, lengths, rng)

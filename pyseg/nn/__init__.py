@@ -3,8 +3,7 @@
 from .attention import SelfAttention
 from .basic import Convolution, Dropout, Embedding, LayerNorm, Linear
 from .crf import CRF
-from .frozen import freeze
-from .layer import Backward, Layer, Parameter, Rng, Table
+from .layer import Backward, Layer, Parameter, Rng, Table, Weight
 from .recurrent import GRU, LSTM
 from .transformer import Block, FeedForward
 
@@ -25,5 +24,5 @@ __all__ = [
     "Rng",
     "SelfAttention",
     "Table",
-    "freeze",
+    "Weight",
 ]

@@ -29,6 +29,11 @@ class SelfAttention(Layer):
         tables = rotary_tables(rotary_length, width // heads) if rotary_length else ()
         self.rotary = tuple(map(ops.to_device, tables))
 
+    def freeze(self, precision: str) -> None:
+        super().freeze(precision)
+        if precision == "int8":
+            self.attend = self.ops.int16_attention
+
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
         qkv, qkv_backward = self.qkv(x)
         qkv = qkv.reshape(len(x), 3, self.heads, -1)  # [N, 3C] -> [N, 3, H, D]

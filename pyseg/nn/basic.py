@@ -1,10 +1,16 @@
 """The layers that are one operation each. Their mathematics is in `pyseg_kernels.reference`."""
 
+from typing import Any, NoReturn
+
 import numpy as np
 
 from pyseg_kernels import Array, Backend
 
-from .layer import Backward, Layer, Parameter, Rng, Table
+from .layer import Backward, Layer, Parameter, Rng, Table, Weight
+
+
+def _no_backward(dy: Array) -> NoReturn:
+    raise RuntimeError("a frozen layer has no backward pass")
 
 
 class Embedding(Layer):
@@ -28,14 +34,23 @@ class Linear(Layer):
         self, ops: Backend, inputs: int, outputs: int, gelu: bool = False, gain: float = 1.0
     ) -> None:
         self.ops, self.gelu = ops, gelu
-        self.weight = Parameter(inputs, outputs, std=gain * inputs**-0.5)
+        self.weight = Weight(inputs, outputs, std=gain * inputs**-0.5)
         self.bias = Parameter(outputs)
         self.int8 = False  # whether the products, forward and backward, are rounded to 8 bits
+        self.packed: Any = None  # the weight as inference reads it, once the layer is frozen
 
     def use_int8(self, int8: bool) -> None:
         self.int8 = int8
 
+    def freeze(self, precision: str) -> None:
+        self.int8 = precision == "int8"
+        pack = self.ops.pack_int8 if self.int8 else self.ops.pack
+        self.packed = pack(self.weight.value)
+
     def __call__(self, x: Array) -> tuple[Array, Backward]:
+        if self.packed is not None:
+            apply = self.ops.packed_int8_linear if self.int8 else self.ops.packed_linear
+            return apply(x, self.packed, self.bias.value, self.gelu), _no_backward
         linear = self.ops.int8_linear if self.int8 else self.ops.linear
         linear_backward = self.ops.int8_linear_backward if self.int8 else self.ops.linear_backward
         y, z = linear(x, self.weight.value, self.bias.value, self.gelu)

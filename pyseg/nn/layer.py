@@ -7,7 +7,8 @@ import numpy as np
 
 from pyseg_kernels import Array
 
-# Takes the gradients of a layer's outputs, adds to those of its parameters, and returns those of its inputs.
+# A layer's backward pass. It takes the gradients of the layer's outputs, adds to the gradients
+# of its parameters, and returns the gradients of its inputs.
 Backward: TypeAlias = Callable[..., Any]
 
 # The source of dropout's randomness in training. None means inference.
@@ -17,14 +18,33 @@ Rng: TypeAlias = np.random.Generator | None
 class Parameter:
     """An array to learn, and its gradient. Training starts it at mean + std * noise."""
 
+    # Whether weight decay applies. Biases and gains are left alone.
+    decays = False
+    # The axis along which a compact file rounds it to int8 with one scale. None keeps float32.
+    quantized_axis: int | None = None
+
     def __init__(self, *shape: int, mean: float | Array = 0.0, std: float = 0.0) -> None:
-        self.mean, self.std = mean, std
-        self.value: Array = np.zeros(shape, np.float32)  # zeros take no memory until they are written
+        self.mean = mean
+        self.std = std
+        # Zeros take no memory until they are written, so inference pays nothing for `grad`.
+        self.value: Array = np.zeros(shape, np.float32)
         self.grad: Array = np.zeros(shape, np.float32)
 
 
+class Weight(Parameter):
+    """A matrix [inputs, outputs] that a layer multiplies by."""
+
+    decays = True
+    quantized_axis = 0
+
+
 class Table(Parameter):
-    """A parameter of which a step uses few rows. Its gradient is a list of (row numbers, their gradients)."""
+    """An embedding table [V, C], of which a step uses only a few rows.
+
+    Its gradient is therefore kept as a list of (row numbers [N], their gradients [N, C]).
+    """
+
+    quantized_axis = 1
 
     def __init__(self, rows: int, width: int, std: float) -> None:
         super().__init__(rows, width, std=std)
@@ -32,26 +52,23 @@ class Table(Parameter):
 
 
 class Layer:
-    """Finds the parameters in its attributes, and in those of the layers and lists of layers there."""
+    """A part of a network. Its attributes may be parameters, layers and lists of layers."""
 
     def children(self) -> Iterator[tuple[str, "Layer"]]:
         for name, member in vars(self).items():
             if isinstance(member, Layer):
                 yield name, member
             elif isinstance(member, list):
-                yield from ((f"{name}.{i}", layer) for i, layer in enumerate(member))
+                for index, layer in enumerate(member):
+                    yield f"{name}.{index}", layer
 
     def parameters(self) -> dict[str, Parameter]:
-        """By path, such as "blocks.0.attention.qkv.weight"."""
-        found = {name: member for name, member in vars(self).items() if isinstance(member, Parameter)}
+        """Every parameter, by its path, such as "blocks.0.attention.qkv.weight"."""
+        found = {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
         for prefix, child in self.children():
-            found |= {f"{prefix}.{name}": parameter for name, parameter in child.parameters().items()}
+            for name, parameter in child.parameters().items():
+                found[f"{prefix}.{name}"] = parameter
         return found
-
-    def use_int8(self, int8: bool) -> None:
-        """Whether training rounds this layer's matrix products to 8 bits."""
-        for _, child in self.children():
-            child.use_int8(int8)
 
     def initialize(self, rng: np.random.Generator) -> None:
         for parameter in self.parameters().values():
@@ -65,3 +82,16 @@ class Layer:
         """Share these arrays, without copying them."""
         for name, parameter in self.parameters().items():
             parameter.value = weights[name]
+
+    def use_int8(self, int8: bool) -> None:
+        """Choose whether training rounds this layer's matrix products to 8 bits."""
+        for _, child in self.children():
+            child.use_int8(int8)
+
+    def freeze(self, precision: str) -> None:
+        """Prepare for inference in "fp32" or "int8". There is no backward pass afterwards.
+
+        The weights will not change again, so a layer that multiplies by one packs it here, once.
+        """
+        for _, child in self.children():
+            child.freeze(precision)

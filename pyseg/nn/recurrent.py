@@ -7,7 +7,7 @@ import numpy as np
 from pyseg_kernels import Array, Backend
 
 from .basic import Linear
-from .layer import Backward, Layer, Parameter
+from .layer import Backward, Layer, Weight
 
 
 class Matrix(Layer):
@@ -15,13 +15,17 @@ class Matrix(Layer):
 
     def __init__(self, ops: Backend, inputs: int, outputs: int) -> None:
         self.ops = ops
-        self.weight = Parameter(inputs, outputs, std=0.5 * inputs**-0.5)
+        self.weight = Weight(inputs, outputs, std=0.5 * inputs**-0.5)
         self.frozen: Any = None  # inference packs it once
         self.pack = ops.pack
 
     def use_int8(self, int8: bool) -> None:
         """In the forward pass alone."""
         self.pack = self.ops.pack_int8 if int8 else self.ops.pack
+
+    def freeze(self, precision: str) -> None:
+        self.use_int8(precision == "int8")
+        self.frozen = self.packed()
 
     def packed(self) -> Any:
         return self.pack(self.weight.value) if self.frozen is None else self.frozen
