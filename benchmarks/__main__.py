@@ -16,22 +16,43 @@ from .page import write_page
 from .peak import processor
 from .timing import HEADER, Bench, Row, installed
 
-SUITES = ("inference", "training", "end-to-end", "scale", "decoders", "recurrent", "kernels", "ladders")
+SUITES = (
+    "inference",
+    "training",
+    "end-to-end",
+    "scale",
+    "decoders",
+    "recurrent",
+    "kernels",
+    "ladders",
+)
 GPU_SUITES = ("kernels", "training", "inference")
 
 
 def _options(argv: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time pyseg beside its peers.")
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description="Time pyseg beside its peers."
+    )
     parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")
-    parser.add_argument("--quick", action="store_true", help="fewer cases and rounds, and no torch.compile")
+    parser.add_argument(
+        "--quick", action="store_true", help="fewer cases and rounds, and no torch.compile"
+    )
     parser.add_argument("--json", action="store_true", help="print the rows as JSON")
     parser.add_argument(
         "--threads", type=int, default=thread_count(), metavar="N", help="for every contender"
     )
-    parser.add_argument("--only", default="", metavar="TEXT", help="run the cases whose names contain this")
-    parser.add_argument("--backend", choices=("numba", "cupy"), default="numba", help="cupy is checked first")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write the table here too, row by row")
-    parser.add_argument("--page", action="store_true", help="keep the figures, and remake docs/benchmarks.md")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="run the cases whose names contain this"
+    )
+    parser.add_argument(
+        "--backend", choices=("numba", "cupy"), default="numba", help="cupy is checked first"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="write the table here too, row by row"
+    )
+    parser.add_argument(
+        "--page", action="store_true", help="keep the figures, and remake docs/benchmarks.md"
+    )
     args = parser.parse_args(argv)
     if args.page and (args.quick or args.only):
         parser.error("--page keeps whole suites; leave out --quick and --only")

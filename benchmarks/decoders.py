@@ -33,21 +33,26 @@ def _pytorch_crf(emissions: Array, transitions: Array) -> dict[str, Callable[[],
     crf.transitions.copy_(torch.tensor(transitions))
     crf.start_transitions.zero_()
     crf.end_transitions.zero_()
-    x = torch.tensor(emissions).transpose(0, 1).contiguous().requires_grad_()  # time first, as it prefers
+    x = (
+        torch.tensor(emissions).transpose(0, 1).contiguous().requires_grad_()
+    )  # time first, as it prefers
     mask = torch.ones(x.shape[:2], dtype=torch.bool)
     return {
         "viterbi": torch.inference_mode()(partial(crf.decode, x, mask)),
         "log_partition": torch.inference_mode()(partial(crf._compute_normalizer, x, mask)),
-        "marginals": lambda: torch.autograd.grad(crf._compute_normalizer(x, mask).sum(), x)[0].transpose(
-            0, 1
-        ),
+        "marginals": lambda: torch.autograd.grad(crf._compute_normalizer(x, mask).sum(), x)[
+            0
+        ].transpose(0, 1),
     }
 
 
 def _chains(bench: Bench, count: int, length: int, tags: int) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     # Multiples of 1/1024 add up exactly in float32, so that the peer's best path is truly the best.
-    arrays = [rng.integers(-1024, 1024, s).astype("f") / 1024 for s in ((count, length, tags), (tags, tags))]
+    arrays = [
+        rng.integers(-1024, 1024, s).astype("f") / 1024
+        for s in ((count, length, tags), (tags, tags))
+    ]
     decoders: dict[str, Callable[..., Any]] = {
         "viterbi": lambda *args, **options: viterbi(*args, **options)[0],
         "log_partition": log_partition,
@@ -80,7 +85,9 @@ def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row
         if not bench.wants(case := f"beam search CLM{marks} {precision} {count}x{length}"):
             continue
         model = _language_model(marks)
-        ids = 4 + ((VOCABULARY - 5) ** np.random.default_rng(0).random((count, length))).astype(np.int64)
+        ids = 4 + ((VOCABULARY - 5) ** np.random.default_rng(0).random((count, length))).astype(
+            np.int64
+        )
 
         def search(labeller: Labeller, ids: Array = ids) -> Array:
             found = labeller.label(FIRST_CODE + ids.ravel(), np.full(count, length))
@@ -98,7 +105,12 @@ def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row
                 name = "pytorch-rounded" if theirs == "int8" else "pytorch"
                 peers[name] = partial(TorchSearch(model, theirs == "int8").search, framed)
                 found = np.array([MARKS.index(label) for label in model.labels])[peers[name]()]
-                check(f"{case}: {name}", found.ravel() == expected, np.ones(ids.size), TOLERANCES[theirs])
+                check(
+                    f"{case}: {name}",
+                    found.ravel() == expected,
+                    np.ones(ids.size),
+                    TOLERANCES[theirs],
+                )
         yield from bench.race(case, ours, peers)
 
 

@@ -60,7 +60,9 @@ def _bert() -> Contenders:
             batches = ids.reshape(-1, count, length)
             logits(batches[0])
             name = f"onnxruntime/BERT 12x768 int8, {attention}, {count}x{length}"
-            peers[name] = partial(lambda logits, batches: list(map(logits, batches)), logits, batches)
+            peers[name] = partial(
+                lambda logits, batches: list(map(logits, batches)), logits, batches
+            )
     return peers
 
 
@@ -75,17 +77,28 @@ def run(bench: Bench) -> Iterator[Row]:
                 case, partial(ours.punctuate, text), {"numpy": partial(numpy.punctuate, text)}
             )
 
-    commands = [(200, True), (20_000, False)] + ([] if bench.quick else [(20_000, True), (BOOK, False)])
+    commands = [(200, True), (20_000, False)] + (
+        [] if bench.quick else [(20_000, True), (BOOK, False)]
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "book.txt")
         for size, cold in commands:
             if bench.wants(case := f"command {size} characters{', first run' if cold else ''}"):
                 path.write_bytes((text := _text(size)).encode())
-                arguments = ("-m", "pyseg", "punctuate", str(path), "--threads", str(thread_count()))
+                arguments = (
+                    "-m",
+                    "pyseg",
+                    "punctuate",
+                    str(path),
+                    "--threads",
+                    str(thread_count()),
+                )
                 command = partial(_python, *arguments, cold=cold)
                 _check(case, text, command)
                 peers: Contenders = {"import-numba": partial(_python, "-c", "import numba")}
                 for row in bench.race(case, command, peers | (_bert() if size == BOOK else {})):
                     scale = size / BERT_SHARE if row.peer == "onnxruntime" else 1
-                    yield replace(row, peer_seconds=scale * row.peer_seconds, ratio=scale * row.ratio)
+                    yield replace(
+                        row, peer_seconds=scale * row.peer_seconds, ratio=scale * row.ratio
+                    )
     yield from formats.run(bench)

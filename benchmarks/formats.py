@@ -36,10 +36,14 @@ def _columns(paragraph: str, width: int = COLUMN) -> list[str]:
 
 def _layouts(found: list[str]) -> dict[str, str]:
     columns = [column for paragraph in found for column in _columns(paragraph)]
-    segments = ("".join(f'\n  <seg type="root"><lb n="1"/>{c}</seg>' for c in _columns(p)) for p in found)
+    segments = (
+        "".join(f'\n  <seg type="root"><lb n="1"/>{c}</seg>' for c in _columns(p)) for p in found
+    )
     return {
         "wrapped": "\n".join(columns),
-        "wrapped with blank lines": "\n\n".join("\n".join(_columns(paragraph)) for paragraph in found),
+        "wrapped with blank lines": "\n\n".join(
+            "\n".join(_columns(paragraph)) for paragraph in found
+        ),
         "kanripo": "".join(
             f"<pb:KR1_WYG_001-{n}a>¶\n" * (n % PAGE == 0) + f"{c}¶\n" for n, c in enumerate(columns)
         ),
@@ -74,7 +78,8 @@ def run(bench: Bench) -> Iterator[Row]:
         f"format {name}": partial(model.punctuate, layout) for name, layout in layouts.items()
     }
     cases |= {
-        f"interface {method.__name__}": partial(method, text) for method in (model.segment, model.predict)
+        f"interface {method.__name__}": partial(method, text)
+        for method in (model.segment, model.predict)
     }
     yield from _beside_plain(bench, partial(model.punctuate, text), cases)
 
@@ -83,7 +88,10 @@ def run(bench: Bench) -> Iterator[Row]:
         book, library, out = (Path(folder, name) for name in ("book.txt", "library", "out"))
         book.write_bytes(text.encode())
         plain = partial(_command, book, "-o", out)
-        cases = {f"interface --format {name}": partial(plain, "--format", name) for name in ("json", "html")}
+        cases = {
+            f"interface --format {name}": partial(plain, "--format", name)
+            for name in ("json", "html")
+        }
         yield from _beside_plain(bench, plain, cases)
 
         shorts = _columns("".join(paragraphs(31 * count)), 30)[:count]

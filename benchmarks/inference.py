@@ -13,7 +13,17 @@ from .models import ARCHITECTURES, VOCABULARY, forward_operations, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
 SHAPES = {  # sequences × length
-    "bert-4x256": [(1, 19), (1, 128), (8, 32), (4, 64), (2, 128), (3, 101), (7, 53), (32, 64), (32, 128)],
+    "bert-4x256": [
+        (1, 19),
+        (1, 128),
+        (8, 32),
+        (4, 64),
+        (2, 128),
+        (3, 101),
+        (7, 53),
+        (32, 64),
+        (32, 128),
+    ],
     "bert-12x768": [(1, 64), (4, 64), (2, 128), (5, 77), (8, 128)],
     "default": [(1, 19), (2, 128), (32, 128)],
     "large": [(1, 19), (8, 254)],
@@ -22,7 +32,9 @@ QUICK_SHAPES = {"bert-4x256": [(4, 64), (2, 128), (16, 128)], "default": [(8, 12
 
 
 def _peers(model: Model, precision: str, post_norm: bool) -> dict[str, Callable[[Array], Array]]:
-    peers: dict[str, Callable[[Array], Array]] = {"numpy": Segmenter(model, "numpy", precision).logits}
+    peers: dict[str, Callable[[Array], Array]] = {
+        "numpy": Segmenter(model, "numpy", precision).logits
+    }
     if installed("torch"):
         from . import torch_peer
 
@@ -32,7 +44,9 @@ def _peers(model: Model, precision: str, post_norm: bool) -> dict[str, Callable[
         from . import onnx_peer
 
         for attention in onnx_peer.ATTENTIONS:
-            peers[f"onnxruntime/{precision}, {attention}"] = onnx_peer.predictor(model, precision, attention)
+            peers[f"onnxruntime/{precision}, {attention}"] = onnx_peer.predictor(
+                model, precision, attention
+            )
     return peers
 
 
@@ -57,7 +71,10 @@ def run(bench: Bench) -> Iterator[Row]:
                 expected = exact(ids)
                 for contender, logits in ({"pyseg": ours} | peers).items():
                     check(
-                        f"{case}: {contender}", logits(ids), expected, 0.15 if precision == "int8" else 1e-4
+                        f"{case}: {contender}",
+                        logits(ids),
+                        expected,
+                        0.15 if precision == "int8" else 1e-4,
                     )
                 timed: Contenders = {peer: partial(logits, ids) for peer, logits in peers.items()}
                 operations = forward_operations(ARCHITECTURES[name], *shape)

@@ -49,7 +49,9 @@ def _race(
 ) -> Iterator[Row]:
     if not bench.wants(case):
         return
-    shares = split_evenly(lengths, int(lengths.sum()), thread_count() if lengths.sum() >= 128 else 1)
+    shares = split_evenly(
+        lengths, int(lengths.sum()), thread_count() if lengths.sum() >= 128 else 1
+    )
     ours, numpy = (
         partial(parallel_map, partial(work, cpu), shares),
         partial(work, reference, slice(0, len(lengths))),
@@ -111,11 +113,20 @@ def _attention(bench: Bench, torch: Any, b: int, t: int, h: int, d: int) -> Iter
         ]
         upstream = torch.tensor(dy).view(b, t, h, d).transpose(1, 2)
         forward_peers["pytorch"] = torch.inference_mode()(lambda: fused(*heads).transpose(1, 2))
-        both_peers["pytorch"] = lambda: torch.autograd.grad(fused(*heads), heads, upstream)[0].transpose(1, 2)
+        both_peers["pytorch"] = lambda: torch.autograd.grad(fused(*heads), heads, upstream)[
+            0
+        ].transpose(1, 2)
     shape, operations = f"{b}x{t}x{h}x{d}", 4 * b * t * t * h * d
-    yield from _race(bench, f"attention forward {shape}", forward, lengths, forward_peers, operations)
     yield from _race(
-        bench, f"attention forward and backward {shape}", both, lengths, both_peers, 3.5 * operations
+        bench, f"attention forward {shape}", forward, lengths, forward_peers, operations
+    )
+    yield from _race(
+        bench,
+        f"attention forward and backward {shape}",
+        both,
+        lengths,
+        both_peers,
+        3.5 * operations,
     )
 
 
@@ -124,7 +135,9 @@ def _norm(bench: Bench, torch: Any, n: int, c: int) -> Iterator[Row]:
     peers: Contenders = {}
     if torch:
         tensors = [torch.tensor(array) for array in arrays]
-        peers["pytorch"] = lambda: torch.nn.functional.layer_norm(tensors[0] + tensors[1], (c,), *tensors[2:])
+        peers["pytorch"] = lambda: torch.nn.functional.layer_norm(
+            tensors[0] + tensors[1], (c,), *tensors[2:]
+        )
 
     def work(ops: Backend, part: slice) -> Array:
         return ops.add_layer_norm(x[part], delta[part], gain, bias, 1e-5)[1]

@@ -17,7 +17,10 @@ from pyseg.models.transformer import Architecture
 from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
-ATTENTIONS = ("Attention", "MultiHeadAttention")  # which is faster depends on the shape and the precision
+ATTENTIONS = (
+    "Attention",
+    "MultiHeadAttention",
+)  # which is faster depends on the shape and the precision
 
 
 def _graph(model: Model, attention: str) -> Any:
@@ -28,7 +31,9 @@ def _graph(model: Model, attention: str) -> Any:
     def node(op: str, *inputs: str, outputs: int = 1, **attributes: Any) -> Any:
         names = [f"{op}{len(nodes)}_{i}" for i in range(outputs)]
         domain = "" if op in ("MatMul", "Add") else "com.microsoft"
-        nodes.append(helper.make_node(op, inputs, names, name=names[0], domain=domain, **attributes))
+        nodes.append(
+            helper.make_node(op, inputs, names, name=names[0], domain=domain, **attributes)
+        )
         return names[0]
 
     def residual(x: str, skip: str, linear: str, norm: str) -> str:
@@ -47,7 +52,9 @@ def _graph(model: Model, attention: str) -> Any:
         f"encoder.embeddings.{name}"
         for name in ("characters.table", "positions.table", "norm.gain", "norm.bias")
     ]
-    h = node("EmbedLayerNormalization", "ids", "", *tables[:2], "", *tables[2:], outputs=2, epsilon=a.eps)
+    h = node(
+        "EmbedLayerNormalization", "ids", "", *tables[:2], "", *tables[2:], outputs=2, epsilon=a.eps
+    )
     for block in (f"encoder.blocks.{i}" for i in range(a.layers)):
         qkv = f"{block}.attention.qkv"
         if attention == "Attention":
@@ -62,7 +69,10 @@ def _graph(model: Model, attention: str) -> Any:
             )
             weights |= parts
             mixed = node(
-                attention, *(node("MatMul", h, part) for part in parts), f"{qkv}.bias", num_heads=a.heads
+                attention,
+                *(node("MatMul", h, part) for part in parts),
+                f"{qkv}.bias",
+                num_heads=a.heads,
             )
         h = residual(mixed, h, f"{block}.attention.out", f"{block}.attention_norm")
         up = f"{block}.feed_forward.up"

@@ -68,7 +68,9 @@ def text(records: Sequence[Record]) -> str:
     summaries = {"machines": _machines(records), "back-ends": _back_ends(records)}
     return re.sub(
         r"(?m)^\{(.+)\}$",
-        lambda slot: summaries.get(slot[1]) or "\n\n".join(_suite(slot[1], records)) or "Not run yet.",
+        lambda slot: (
+            summaries.get(slot[1]) or "\n\n".join(_suite(slot[1], records)) or "Not run yet."
+        ),
         WORDS.read_text(encoding="utf-8"),
     )
 

@@ -38,7 +38,9 @@ def peak(precision: str) -> float:
     times = []
     for _ in range(15):
         started = time.perf_counter()
-        parallel_map(lambda _: _spin(a, panels, allocate((ROWS, LANES), dtype)), range(thread_count()))
+        parallel_map(
+            lambda _: _spin(a, panels, allocate((ROWS, LANES), dtype)), range(thread_count())
+        )
         times.append(time.perf_counter() - started)
     rate = 2 * products * ROWS * DEPTH * LANES * REPEATS * thread_count() / min(times)
     print(f"peak in {precision}: {rate / 1e9:.0f} GOP/s", file=sys.stderr)

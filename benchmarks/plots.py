@@ -13,14 +13,20 @@ def plot(records: Sequence[Record], path: Path) -> None:
     cases = [list(dict.fromkeys(row.case for row in record.rows)) for record in records]
     peers = list(dict.fromkeys(row.peer for record in records for row in record.rows))
     heights = [len(names) + 1 for names in cases]
-    figure = Figure(figsize=(9, 0.16 * sum(heights) + 0.5 * len(records) + 0.7), layout="constrained")
+    figure = Figure(
+        figsize=(9, 0.16 * sum(heights) + 0.5 * len(records) + 0.7), layout="constrained"
+    )
     panels = figure.subplots(len(records), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, record, names in zip(panels, records, cases, strict=True):
         for k, peer in enumerate(peers):
             rows = [row for row in record.rows if row.peer == peer]
             places = [row.ratio for row in rows], [names.index(row.case) for row in rows]
             axes.plot(
-                *places, "osD^vP*X"[k % 8], color=f"C{k}", markersize=4, label=peer * (axes is panels[0])
+                *places,
+                "osD^vP*X"[k % 8],
+                color=f"C{k}",
+                markersize=4,
+                label=peer * (axes is panels[0]),
             )
         axes.set_xscale("log")
         axes.axvline(1, color="black", linewidth=0.8)

@@ -34,7 +34,9 @@ def software() -> str:
 
 def _read(path: Path) -> list[Record]:
     stored = json.loads(path.read_bytes()) if path.is_file() else []
-    return [Record(**fields | {"rows": [Row(**row) for row in fields["rows"]]}) for fields in stored]
+    return [
+        Record(**fields | {"rows": [Row(**row) for row in fields["rows"]]}) for fields in stored
+    ]
 
 
 def read_all(folder: Path) -> list[Record]:
@@ -45,7 +47,9 @@ def store(folder: Path, new: Record) -> None:
     """In place of this machine's last run of the suite."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{re.sub('[^a-z0-9]+', '-', new.hardware.lower()).strip('-')}.json"
-    records = [asdict(record) for record in _read(path) if record.suite != new.suite] + [asdict(new)]
+    records = [asdict(record) for record in _read(path) if record.suite != new.suite] + [
+        asdict(new)
+    ]
     write_bytes(path, json.dumps(records).replace('{"case"', '\n{"case"').encode() + b"\n")
 
 

@@ -29,7 +29,9 @@ SHAPES = [
 MODES = ("inference int8", "inference fp32", "training int8", "training fp32")
 
 
-def _ours(ops: Backend, cell: str, mode: str, weights: dict[str, Array], x: Array, dy: Array) -> Any:
+def _ours(
+    ops: Backend, cell: str, mode: str, weights: dict[str, Array], x: Array, dy: Array
+) -> Any:
     """Shares the sequences between threads as the labeller and the trainer do. Gives y, or in training dx."""
     training, lengths = mode.startswith("training"), np.full(len(x), x.shape[1])
     rows = (SHARD_ROWS if training else BATCH_ROWS) * RecurrentArchitecture.batch_gain
@@ -48,7 +50,9 @@ def _ours(ops: Backend, cell: str, mode: str, weights: dict[str, Array], x: Arra
     return partial(ops.parallel_map, run, range(len(shares)))
 
 
-def _torch_peers(cell: str, mode: str, weights: dict[str, Array], x: Array, dy: Array) -> Contenders:
+def _torch_peers(
+    cell: str, mode: str, weights: dict[str, Array], x: Array, dy: Array
+) -> Contenders:
     from .torch_peer import has_bf16
     from .torch_recurrent import SlidesGRU, built_in, torch
 
@@ -56,7 +60,10 @@ def _torch_peers(cell: str, mode: str, weights: dict[str, Array], x: Array, dy: 
     inputs.requires_grad_(training)
 
     def run(layer: Any, bf16: bool = False) -> Any:
-        with torch.inference_mode(not training), torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        with (
+            torch.inference_mode(not training),
+            torch.autocast("cpu", torch.bfloat16, enabled=bf16),
+        ):
             y = layer(inputs)[0].float()
         return torch.autograd.grad(y, [inputs, *layer.parameters()], upstream)[0] if training else y
 
@@ -67,7 +74,9 @@ def _torch_peers(cell: str, mode: str, weights: dict[str, Array], x: Array, dy: 
     if mode.endswith("int8") and has_bf16():
         peers[f"pytorch-rounded/{name}, bf16"] = partial(run, layer, True)
     if mode == "inference int8":
-        quantized = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(layer), {type(layer)})
+        quantized = torch.ao.quantization.quantize_dynamic(
+            torch.nn.Sequential(layer), {type(layer)}
+        )
         peers[f"pytorch-rounded/{name}, int8"] = partial(run, quantized)
     return peers
 
@@ -92,7 +101,10 @@ def _race(bench: Bench, case: str, cell: str, mode: str, shape: tuple[int, ...])
         if "nn.GRU" not in name:
             check(f"{case}: {name}", result, expected, tolerance)
     operations = (
-        (6 if training else 2) * count * length * sum(w.size for w in weights.values() if w.ndim == 2)
+        (6 if training else 2)
+        * count
+        * length
+        * sum(w.size for w in weights.values() if w.ndim == 2)
     )
     yield from bench.race(case, ours, {"numpy": numpy} | peers, operations, precision)
 

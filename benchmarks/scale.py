@@ -23,14 +23,25 @@ BOOK = 100_000  # characters
 
 def _punctuate(model: Path, source: Path, out: Path) -> tuple[float, int]:
     """The seconds that the command takes, and its peak memory in bytes."""
-    options = ["--model", str(model), "--backend", "numba", "--threads", str(thread_count()), "-o", str(out)]
+    options = [
+        "--model",
+        str(model),
+        "--backend",
+        "numba",
+        "--threads",
+        str(thread_count()),
+        "-o",
+        str(out),
+    ]
     started = time.perf_counter()
     _, status, usage = os.wait4(
         subprocess.Popen([sys.executable, "-m", "pyseg", "punctuate", source, *options]).pid, 0
     )
     if status:
         raise AssertionError(f"punctuating {source} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - started, usage.ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -53,14 +53,17 @@ def installed(*packages: str) -> bool:
     missing = [package for package in packages if find_spec(package) is None]
     if missing:
         print(
-            f"leaving out the peers that need {', '.join(missing)}: pip install '.[peers]'", file=sys.stderr
+            f"leaving out the peers that need {', '.join(missing)}: pip install '.[peers]'",
+            file=sys.stderr,
         )
     return not missing
 
 
 def check(name: str, actual: Any, expected: Any, tolerance: float) -> float:
     """Nothing is timed unless its result is right, to within this share of the result's norm."""
-    error = np.linalg.norm(np.ravel(np.asarray(actual)) - np.ravel(expected)) / np.linalg.norm(expected)
+    error = np.linalg.norm(np.ravel(np.asarray(actual)) - np.ravel(expected)) / np.linalg.norm(
+        expected
+    )
     if not error <= tolerance:
         raise AssertionError(f"{name} is off by {error:.2g}, and {tolerance} is allowed")
     return float(error)
@@ -114,7 +117,9 @@ class Bench:
         seconds = {name: median(times) for name, times in turns.items()}
         share = operations / seconds[""] / peak(precision) if operations else None
         for peer in dict.fromkeys(name.partition("/")[0] for name in peers):
-            best = min((name for name in peers if name.partition("/")[0] == peer), key=seconds.__getitem__)
+            best = min(
+                (name for name in peers if name.partition("/")[0] == peer), key=seconds.__getitem__
+            )
             yield Row(
                 case,
                 peer,

@@ -64,7 +64,10 @@ class TorchTagger(nn.Module):
                 continue
             self.parts[path.removeprefix("encoder.")] = part
         self.registered = nn.ModuleList(self.parts.values()).to(device)
-        cos, sin = (torch.tensor(table[:, 1::2]) for table in rotary_tables(a.max_length, a.width // a.heads))
+        cos, sin = (
+            torch.tensor(table[:, 1::2])
+            for table in rotary_tables(a.max_length, a.width // a.heads)
+        )
         self.turns = torch.complex(cos, sin)[:, None, None].to(device)
 
     def send(self, x: Array) -> Tensor:
@@ -81,7 +84,9 @@ class TorchTagger(nn.Module):
     def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
         x = self.parts["embeddings.characters"](ids)
         if not self.a.rotary:
-            x = x + self.parts["embeddings.positions"](torch.arange(ids.shape[1], device=ids.device))
+            x = x + self.parts["embeddings.positions"](
+                torch.arange(ids.shape[1], device=ids.device)
+            )
         if pairs is not None:
             x = x + self.parts["embeddings.bigrams.projection"](
                 self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
@@ -103,7 +108,9 @@ class TorchTagger(nn.Module):
         qkv = self.parts[f"{path}.qkv"](h).unflatten(2, (3, self.a.heads, -1))
         if self.a.rotary:
             qk, v = qkv.split([2, 1], dim=2)
-            turned = torch.view_as_complex(qk.float().unflatten(4, (-1, 2))) * self.turns[: h.shape[1]]
+            turned = (
+                torch.view_as_complex(qk.float().unflatten(4, (-1, 2))) * self.turns[: h.shape[1]]
+            )
             parts = (*torch.view_as_real(turned).flatten(4).to(v.dtype).unbind(2), v.squeeze(2))
         else:
             parts = qkv.unbind(2)
@@ -125,7 +132,9 @@ def predictor(model: Model, onednn: bool) -> Callable[[Array], Array]:
     tagger = TorchTagger(model).eval()
     if onednn:
         tagger.parts |= {
-            n: MkldnnLinear(p, torch.float32) for n, p in tagger.parts.items() if isinstance(p, nn.Linear)
+            n: MkldnnLinear(p, torch.float32)
+            for n, p in tagger.parts.items()
+            if isinstance(p, nn.Linear)
         }
 
     @torch.inference_mode()
@@ -185,8 +194,14 @@ class TorchTrainer:
             for p in parts.values()
             if isinstance(p, nn.Embedding)
         }
-        matrices = {name: part.weight for name, part in parts.items() if isinstance(part, nn.Linear)}
-        muon = [matrices.pop(name) for name in list(matrices) if settings.muon and name.startswith("blocks.")]
+        matrices = {
+            name: part.weight for name, part in parts.items() if isinstance(part, nn.Linear)
+        }
+        muon = [
+            matrices.pop(name)
+            for name in list(matrices)
+            if settings.muon and name.startswith("blocks.")
+        ]
         others = set(self.tagger.parameters()) - {*self.tables, *muon, *matrices.values()}
         groups = [
             {"params": list(matrices.values()), "weight_decay": settings.weight_decay},
@@ -196,13 +211,19 @@ class TorchTrainer:
             },
         ]
         self.optimizers = [
-            torch.optim.AdamW(groups, settings.rate, (optimizers.BETA1, optimizers.BETA2), fused=True)
+            torch.optim.AdamW(
+                groups, settings.rate, (optimizers.BETA1, optimizers.BETA2), fused=True
+            )
         ]
         if muon and not (muon[0].is_cuda or has_bf16()):
-            self.optimizers.append(FloatMuon(muon, {"lr": settings.rate, "decay": settings.weight_decay}))
+            self.optimizers.append(
+                FloatMuon(muon, {"lr": settings.rate, "decay": settings.weight_decay})
+            )
         elif muon:
             self.optimizers.append(
-                torch.optim.Muon(muon, settings.rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw")
+                torch.optim.Muon(
+                    muon, settings.rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw"
+                )
             )
 
     def step(self, batch: Batch) -> float:
@@ -215,13 +236,19 @@ class TorchTrainer:
             )
             return summed / int((batch.labels[:, 0] >= 0).sum())
 
-        with torch.autocast(self.tagger.device.partition(":")[0], torch.bfloat16, enabled=self.bf16):
+        with torch.autocast(
+            self.tagger.device.partition(":")[0], torch.bfloat16, enabled=self.bf16
+        ):
             h, logits = self.body(
                 self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
             )
-            loss, *pair_losses = map(loss_of, (logits[..., group] for group in self.columns), batch.labels.T)
+            loss, *pair_losses = map(
+                loss_of, (logits[..., group] for group in self.columns), batch.labels.T
+            )
             total = loss + PAIR_WEIGHT * sum(pair_losses)
-            for head, targets in zip(self.side_heads, side_targets(batch.labels[:, 0]), strict=False):
+            for head, targets in zip(
+                self.side_heads, side_targets(batch.labels[:, 0]), strict=False
+            ):
                 total = total + self.settings.side_weight * loss_of(head(h), targets)
         total.backward()
         for optimizer in self.optimizers:
@@ -241,4 +268,6 @@ class TorchTrainer:
         grad = grad.coalesce()
         rows, values = grad.indices()[0], grad.values()
         square.index_add_(0, rows, values.square().mean(1))
-        table.index_add_(0, rows, values / (square[rows, None].sqrt() + optimizers.EPS), alpha=-rate)
+        table.index_add_(
+            0, rows, values / (square[rows, None].sqrt() + optimizers.EPS), alpha=-rate
+        )

@@ -47,7 +47,9 @@ def built_in(cell: str, weights: Mapping[str, Array]) -> nn.Module:
     layer = getattr(nn, cell.upper())(*sizes, batch_first=True, bidirectional=True)
     for d, parameters in enumerate(layer.all_weights):
         u = np.hstack([weights[f"matrices.{count * d + i}.weight"] for i in range(count)])
-        for parameter, value in zip(parameters, (inputs[d].T, u.T, biases[d], 0 * biases[d]), strict=True):
+        for parameter, value in zip(
+            parameters, (inputs[d].T, u.T, biases[d], 0 * biases[d]), strict=True
+        ):
             parameter.data.copy_(torch.tensor(value))
     return layer
 
@@ -69,7 +71,9 @@ class TorchSearch:
 
     def __init__(self, model: Model, int8: bool = False) -> None:
         self.decoding, self.characters = model.decoding, len(model.vocabulary.forms)
-        self.w = w = {name.removeprefix("encoder."): torch.tensor(v) for name, v in model.weights.items()}
+        self.w = w = {
+            name.removeprefix("encoder."): torch.tensor(v) for name, v in model.weights.items()
+        }
         self.gates = w["tokens.table"] @ w["blocks.0.inputs.weight"] + w["blocks.0.inputs.bias"]
         self.u_rz, self.u = (_multiplier(w[f"blocks.0.matrices.{i}.weight"], int8) for i in (0, 1))
         classes, pad = range(len(w["classes.bias"])), nn.utils.rnn.pad_sequence
@@ -82,12 +86,16 @@ class TorchSearch:
         return torch.lerp(self.u(r * h).add_(x_g).tanh_(), h, z)
 
     def _log_p(self, name: str, h: Tensor) -> Tensor:
-        return nn.functional.linear(h, self.w[f"{name}.weight"].T, self.w[f"{name}.bias"]).log_softmax(2)
+        return nn.functional.linear(
+            h, self.w[f"{name}.weight"].T, self.w[f"{name}.bias"]
+        ).log_softmax(2)
 
     def _character(self, h: Tensor, ids: Tensor) -> Tensor:
         rows, size = torch.arange(len(ids)), self.members.shape[2]
         classes, members = ids // size, ids % size
-        within = torch.baddbmm(self.member_bias[classes, None], h, self.members[classes]).log_softmax(2)
+        within = torch.baddbmm(
+            self.member_bias[classes, None], h, self.members[classes]
+        ).log_softmax(2)
         return self._log_p("classes", h)[rows, :, classes] + within[rows, :, members]
 
     @torch.inference_mode()
@@ -95,8 +103,13 @@ class TorchSearch:
         """Framed ids [B, T + 2] -> the labels [B, T]."""
         ids, beam, labels = torch.from_numpy(framed), self.decoding.beam, len(self.w["head.bias"])
         rows, states = torch.arange(len(ids))[:, None], labels ** (self.decoding.history - 1)
-        h = self._step(self.gates[ids[:, :1]], torch.zeros(len(ids), beam, len(self.w["head.weight"])))
-        scores, recent = torch.full((len(ids), beam), -torch.inf), torch.zeros(len(ids), beam, dtype=int)
+        h = self._step(
+            self.gates[ids[:, :1]], torch.zeros(len(ids), beam, len(self.w["head.weight"]))
+        )
+        scores, recent = (
+            torch.full((len(ids), beam), -torch.inf),
+            torch.zeros(len(ids), beam, dtype=int),
+        )
         scores[:, 0], trail = 0, []
         for t in range(1, ids.shape[1] - 1):
             scores = scores + self._character(h, ids[:, t])
@@ -105,8 +118,12 @@ class TorchSearch:
             candidates[:, :, 1:] += self.decoding.length_penalty
             if t == ids.shape[1] - 2:
                 candidates[:, :, 0] = -torch.inf
-            rivals = candidates[:, None].where((recent[:, :, None] == recent[:, None])[..., None], -torch.inf)
-            scores, best = candidates.where(candidates == rivals.amax(2), -torch.inf).flatten(1).topk(beam)
+            rivals = candidates[:, None].where(
+                (recent[:, :, None] == recent[:, None])[..., None], -torch.inf
+            )
+            scores, best = (
+                candidates.where(candidates == rivals.amax(2), -torch.inf).flatten(1).topk(beam)
+            )
             parents, choices = best // labels, best % labels
             h, recent = h[rows, parents], (recent[rows, parents] * labels + choices) % states
             marked = choices.nonzero(as_tuple=True)

@@ -24,7 +24,9 @@ from .timing import Bench, Contenders, Row, check, installed
 LENGTH = 128
 Step = Callable[[Batch], SupportsFloat]
 # With AdamW, as it is usually trained.
-STANDARD_BERT = replace(RECIPES["bert"], settings=replace(RECIPES["bert"].settings, muon=False, rate=0.0005))
+STANDARD_BERT = replace(
+    RECIPES["bert"], settings=replace(RECIPES["bert"].settings, muon=False, rate=0.0005)
+)
 
 
 def our_step(ops: Backend, model: Model, settings: Settings) -> Step:
@@ -40,7 +42,9 @@ def _peers(model: Model, settings: Settings, quick: bool) -> dict[str, Step]:
         precisions = ["fp32", "bf16"] if settings.int8 and has_bf16() else ["fp32"]
         for peer in ["pytorch"] if quick else ["pytorch", "pytorch-compile"]:
             for precision in precisions:
-                trainer = TorchTrainer(model, settings, bf16=precision == "bf16", compiled=peer != "pytorch")
+                trainer = TorchTrainer(
+                    model, settings, bf16=precision == "bf16", compiled=peer != "pytorch"
+                )
                 peers[f"{peer}/{precision}"] = trainer.step
     return peers
 
@@ -62,7 +66,9 @@ def run(bench: Bench) -> Iterator[Row]:
             if not bench.wants(case):
                 continue
             model = random_model(ARCHITECTURES[name], recipe.pairs)
-            batch = random_batch(min(settings.characters, 4096) if bench.quick else settings.characters)
+            batch = random_batch(
+                min(settings.characters, 4096) if bench.quick else settings.characters
+            )
             ours, peers = our_step(cpu, model, settings), _peers(model, settings, bench.quick)
             losses = [ours(batch), ours(batch)]  # the second shows the first update
             for peer, step in peers.items():

@@ -22,23 +22,60 @@ def _minutes(text: str) -> float:
 def _budget(text: str) -> tuple[str, float]:
     name, _, minutes = text.partition("=")
     if name not in SYSTEMS or not minutes:
-        raise argparse.ArgumentTypeError(f"must be SYSTEM=MINUTES, with one of {', '.join(SYSTEMS)}")
+        raise argparse.ArgumentTypeError(
+            f"must be SYSTEM=MINUTES, with one of {', '.join(SYSTEMS)}"
+        )
     return name, _minutes(minutes)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m experiments", description="Run both papers' experiments. Run it again to resume."
+        prog="python -m experiments",
+        description="Run both papers' experiments. Run it again to resume.",
     )
     add = parser.add_argument
-    add("corpus", type=Path, help="a folder with train/, dev/, test/, manifest.tsv and variants.tsv")
-    add("--minutes", type=_minutes, default=20, metavar="M", help="for a system, and half for a variant")
-    add("--budget", type=_budget, nargs="+", default=[], metavar="SYSTEM=M", help="other times for some")
-    add("--only", choices=SYSTEMS, nargs="*", default=SYSTEMS, metavar="SYSTEM", help="train just these")
+    add(
+        "corpus", type=Path, help="a folder with train/, dev/, test/, manifest.tsv and variants.tsv"
+    )
+    add(
+        "--minutes",
+        type=_minutes,
+        default=20,
+        metavar="M",
+        help="for a system, and half for a variant",
+    )
+    add(
+        "--budget",
+        type=_budget,
+        nargs="+",
+        default=[],
+        metavar="SYSTEM=M",
+        help="other times for some",
+    )
+    add(
+        "--only",
+        choices=SYSTEMS,
+        nargs="*",
+        default=SYSTEMS,
+        metavar="SYSTEM",
+        help="train just these",
+    )
     add("--split", choices=("dev", "test"), default="test", help="dev never reads test/")
     add("--bert", type=Path, metavar="DIR", help=f"a copy of google-bert/{PUBLISHED_BERT}")
-    add("--runs", type=Path, default=Path("runs/experiments"), metavar="DIR", help="default: %(default)s")
-    add("--out", type=Path, default=Path("docs/results.md"), metavar="FILE", help="default: %(default)s")
+    add(
+        "--runs",
+        type=Path,
+        default=Path("runs/experiments"),
+        metavar="DIR",
+        help="default: %(default)s",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path("docs/results.md"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
     return parser
 
 
@@ -49,7 +86,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for path in needed + ([args.bert] if args.bert else []):
         if not path.exists():
             parser.error(f"there is no {path}")
-    minutes = {name: args.minutes * system.share for name, system in SYSTEMS.items()} | dict(args.budget)
+    minutes = {name: args.minutes * system.share for name, system in SYSTEMS.items()} | dict(
+        args.budget
+    )
     lab = Lab(args.corpus, args.runs, args.split, minutes, args.bert)
     try:
         for name in args.only:

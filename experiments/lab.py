@@ -58,16 +58,27 @@ class Lab:
         options = system.options.format(variants=variants).split()
         if system.init == PUBLISHED_BERT:
             if not self.bert:
-                print(f"leaving out {name}: give --bert, a copy of {PUBLISHED_BERT}", file=sys.stderr)
+                print(
+                    f"leaving out {name}: give --bert, a copy of {PUBLISHED_BERT}", file=sys.stderr
+                )
                 return
             options += ["--init", str(self.bert)]
         elif system.init:
             self.train(system.init)
             options += ["--init", str(self.runs / system.init)]
         print(f"training {name} for {self.minutes[name]:g} minutes", file=sys.stderr)
-        options += ["--corpus", *map(str, self._books(system.books)), "--minutes", str(self.minutes[name])]
+        options += [
+            "--corpus",
+            *map(str, self._books(system.books)),
+            "--minutes",
+            str(self.minutes[name]),
+        ]
         self._share_cache(folder, system.books)
-        options += ["--out", str(folder), "--resume" if (folder / CHECKPOINT).is_file() else "--overwrite"]
+        options += [
+            "--out",
+            str(folder),
+            "--resume" if (folder / CHECKPOINT).is_file() else "--overwrite",
+        ]
         if cli.main(["train", *options]):
             raise PysegError(f"{name} did not finish; run the same command to go on")
 

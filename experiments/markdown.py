@@ -25,7 +25,10 @@ def beside(rows: Iterable[tuple[str, Published, Score | None]]) -> str:
 
 
 def speeds(rows: dict[str, Score | None]) -> str:
-    cells = ([name, f1(score), f"{score.speed:,.0f}" if score else MISSING] for name, score in rows.items())
+    cells = (
+        [name, f1(score), f"{score.speed:,.0f}" if score else MISSING]
+        for name, score in rows.items()
+    )
     return table(("decoding", "F1", "characters a second"), cells)
 
 

@@ -26,13 +26,21 @@ def _targets(lab: Lab) -> Iterator[list[str]]:
     for name, gold, theirs in TARGETS:
         ours = lab.score(name, gold)
         difference = f"{ours.f1 - theirs:+.2f}" if ours else MISSING
-        yield [f"`{name}`", f"`{gold.format(split=lab.split)}`", f"{theirs:.2f}", f1(ours), difference]
+        yield [
+            f"`{name}`",
+            f"`{gold.format(split=lab.split)}`",
+            f"{theirs:.2f}",
+            f1(ours),
+            difference,
+        ]
 
 
 def _training(lab: Lab) -> Iterator[list[str]]:
     for name, system in SYSTEMS.items():
         done = lab.progress(name)
-        spent = [f"{done['characters']:,.0f}", f"{done['seconds'] / 60:.1f}"] if done else [MISSING] * 2
+        spent = (
+            [f"{done['characters']:,.0f}", f"{done['seconds'] / 60:.1f}"] if done else [MISSING] * 2
+        )
         yield [name, f"`{system.options}`", system.init or "", system.books, *spent]
 
 
@@ -46,12 +54,18 @@ def write_page(lab: Lab, path: Path) -> None:
         "Figures are percentages, for breaks unless they are said to be for marks. Each rests on one seed, "
         "so a small difference may be chance. The papers used other corpora and editions, and trained for "
         f"far longer. A dash ({MISSING}) stands for what was not run, or not published.",
-        *(["**Development texts only: table 6 is scored on its own training text.**"] * (lab.split == "dev")),
+        *(
+            ["**Development texts only: table 6 is scored on its own training text.**"]
+            * (lab.split == "dev")
+        ),
         "## The recipes against their papers",
         table(("recipe", "text", "their F1", "our F1", "difference"), _targets(lab)),
         *yu.section(lab),
         *wang.section(lab, path.with_name(f"{path.stem}-penalty.png")),
         "## What each system was given",
-        table(("system", "options", "starts from", "books", "characters seen", "minutes"), _training(lab)),
+        table(
+            ("system", "options", "starts from", "books", "characters seen", "minutes"),
+            _training(lab),
+        ),
     ]
     write_bytes(path, "\n\n".join(parts).encode() + b"\n")

@@ -11,7 +11,9 @@ BOOKS = {
 }
 DAOZANG = "dev/daozang.txt"  # the text that punctuation is fine-tuned on
 PUBLISHED_BERT = "bert-base-chinese"
-SMALL = "--width 128"  # a BERT of about the BiLSTM's size, which reads about as much in the same time
+SMALL = (
+    "--width 128"  # a BERT of about the BiLSTM's size, which reads about as much in the same time
+)
 BRISK = "--rate 0.002"  # minutes of pre-training leave little for a gentle rate to protect
 
 

@@ -11,7 +11,11 @@ from .markdown import Finding, beside, f1, figures, finding, findings, speeds, t
 TUNING, YUEWEI, WOODBLOCK = "dev/yuewei.txt", "{split}/yuewei.txt", "dev/woodblock.txt"
 PENALTIES = (0.0, 0.2, 0.4, 0.65, 0.8, 1.0, 1.3, 1.6)
 PARTNER_WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0)
-CLM1, CRF, BIGRU = (63.93, 76.91, 69.82), (78.56, 71.00, 74.59), (73.81, 75.64, 74.72)  # on their test set 2
+CLM1, CRF, BIGRU = (
+    (63.93, 76.91, 69.82),
+    (78.56, 71.00, 74.59),
+    (73.81, 75.64, 74.72),
+)  # on their test set 2
 
 
 def _plot(sweep: dict[float, Score], path: Path) -> None:
@@ -27,7 +31,9 @@ def _plot(sweep: dict[float, Score], path: Path) -> None:
 
 def _sweep(lab: Lab, plot: Path, found: list[Finding]) -> Iterator[str]:
     yield f"### The length penalty (`{TUNING}`)"
-    sweep = {x: score for x in PENALTIES if (score := lab.score("gru-lm", TUNING, length_penalty=x))}
+    sweep = {
+        x: score for x in PENALTIES if (score := lab.score("gru-lm", TUNING, length_penalty=x))
+    }
     if sweep:
         _plot(sweep, plot)
         best = max(sweep, key=lambda x: sweep[x].f1)
@@ -39,7 +45,10 @@ def _sweep(lab: Lab, plot: Path, found: list[Finding]) -> Iterator[str]:
 
 def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
     clm1, clm6, crf = (lab.score(name, YUEWEI) for name in ("gru-lm", "CLM6", "crf"))
-    unpenalised, bigru = lab.score("CLM6", YUEWEI, length_penalty=0.0), lab.score("bigru", YUEWEI, beam=200)
+    unpenalised, bigru = (
+        lab.score("CLM6", YUEWEI, length_penalty=0.0),
+        lab.score("bigru", YUEWEI, beam=200),
+    )
     yield "### The models"
     yield beside(
         [
@@ -65,7 +74,9 @@ def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
     )
     found += [
         finding("The length penalty helps", clm6, unpenalised),
-        finding("The language model is comparable to the CRF: within 5, as theirs is", clm1, crf, 5.0),
+        finding(
+            "The language model is comparable to the CRF: within 5, as theirs is", clm1, crf, 5.0
+        ),
         finding("The bidirectional GRU beats the language model", bigru, clm1),
         finding("The bidirectional GRU beats the CRF", bigru, crf),
     ]
@@ -88,14 +99,18 @@ def _corpora(lab: Lab, found: list[Finding]) -> Iterator[str]:
     )
     yield beside((name, theirs, ours[name]) for name, theirs in published.items())
     found += [
-        finding("Folding the script, for more text, helps", ours["CLM1-S"], ours["CLM1-one-script"]),
+        finding(
+            "Folding the script, for more text, helps", ours["CLM1-S"], ours["CLM1-one-script"]
+        ),
         finding("Training on the test set's era alone helps", ours["CLM1-J"], ours["CLM1-S"]),
     ]
 
 
 def _next_steps(lab: Lab, found: list[Finding]) -> Iterator[str]:
     tuned = {
-        x: s for x in PARTNER_WEIGHTS if (s := lab.score("gru-lm", TUNING, partner="crf", partner_weight=x))
+        x: s
+        for x in PARTNER_WEIGHTS
+        if (s := lab.score("gru-lm", TUNING, partner="crf", partner_weight=x))
     }
     weight = max(tuned, key=lambda x: tuned[x].f1, default=1.0)
     both = lab.score("gru-lm", YUEWEI, partner="crf", partner_weight=weight)

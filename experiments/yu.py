@@ -27,14 +27,32 @@ CLAIMS = (  # and the two systems, the text, and how close they are said to be
     ("BERT beats the BiLSTM-CRF on mixed genres", "BERT_A", "R-CRF_A6", MIXED, None),
     ("BERT beats the BiLSTM-CRF on an unseen genre", "BERT_A", "R-CRF_A6", DAOZANG, None),
     ("So does a published BERT, which they did not try", "BERT_base", "R-CRF_A6", DAOZANG, None),
-    ("BERT on histories alone beats the B/I BiLSTM-CRF on everything", "BERT_H", "R-CRF_A", MIXED, None),
+    (
+        "BERT on histories alone beats the B/I BiLSTM-CRF on everything",
+        "BERT_H",
+        "R-CRF_A",
+        MIXED,
+        None,
+    ),
     ("The mixed corpus helps BERT on mixed genres", "BERT_A", "BERT_H", MIXED, None),
     ("The mixed corpus helps BERT even on histories", "BERT_A", "BERT_H", HISTORY, None),
-    ("The mixed corpus helps the BiLSTM-CRF on an unseen genre", "R-CRF_A6", "R-CRF_H6", DAOZANG, None),
+    (
+        "The mixed corpus helps the BiLSTM-CRF on an unseen genre",
+        "R-CRF_A6",
+        "R-CRF_H6",
+        DAOZANG,
+        None,
+    ),
     ("Six tags help the BiLSTM-CRF", "R-CRF_A6", "R-CRF_A", MIXED, None),
     ("Six tags change BERT by less than 1", "BERT_A6", "BERT_A", MIXED, 1.0),
     ("A CRF changes BERT by less than 0.3", "BERT_A+CRF", "BERT_A", MIXED, 0.3),
-    ("A BiLSTM and a CRF change BERT by less than 0.05", "BERT_A+BiLSTM+CRF", "BERT_A", MIXED, 0.05),
+    (
+        "A BiLSTM and a CRF change BERT by less than 0.05",
+        "BERT_A+BiLSTM+CRF",
+        "BERT_A",
+        MIXED,
+        0.05,
+    ),
 )
 
 
@@ -74,7 +92,11 @@ def section(lab: Lab) -> Iterator[str]:
                 finding(claim, lab.score(a, gold), lab.score(b, gold), near)
                 for claim, a, b, gold, near in CLAIMS
             ),
-            finding("BERT punctuates better than the BiLSTM-CRF", marks["BERT_P"], marks["R-CRF_P"]),
-            finding("The sliding window is within 0.5 of overlapping ones", sliding, overlapping, 0.5),
+            finding(
+                "BERT punctuates better than the BiLSTM-CRF", marks["BERT_P"], marks["R-CRF_P"]
+            ),
+            finding(
+                "The sliding window is within 0.5 of overlapping ones", sliding, overlapping, 0.5
+            ),
         ]
     )

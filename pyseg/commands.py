@@ -54,7 +54,9 @@ def _text(args: Namespace, write: Callable[[Punctuated], str]) -> Render:
 
 def _convert_stream(args: Namespace, render: Render, options: Options, out: Path | None) -> None:
     assert isinstance(sys.stdin.buffer, BufferedIOBase)
-    parts = _load(args).stream(decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options)
+    parts = _load(args).stream(
+        decode_stream(sys.stdin.buffer, args.encoding, "standard input"), options
+    )
     if out is None:
         write_out(render(parts, "text.txt"))
         return
@@ -79,10 +81,18 @@ def _convert(args: Namespace, render: Render) -> int:
     if several and not out and args.format == "html":
         raise PysegError("each file gets a page of its own; add -o DIR")
     journal = Journal(out) if out and (several or to_folder) else None
-    jobs = plan(args.inputs, out, journal, "" if args.format == "text" else f".{args.format}", args.overwrite)
+    jobs = plan(
+        args.inputs,
+        out,
+        journal,
+        "" if args.format == "text" else f".{args.format}",
+        args.overwrite,
+    )
     segmenter = _load(args)
     settings = _checksum(args, segmenter) if journal else 0
-    library = Library(segmenter, options, args.encoding, render, journal, settings, redo=args.overwrite)
+    library = Library(
+        segmenter, options, args.encoding, render, journal, settings, redo=args.overwrite
+    )
     library.run(jobs)
     if library.skipped:
         print(f"pyseg: {library.skipped} of {len(jobs)} files were done already", file=sys.stderr)
@@ -91,7 +101,9 @@ def _convert(args: Namespace, render: Render) -> int:
 
 def punctuate(args: Namespace) -> int:
     if args.format == "html":
-        return _convert(args, lambda parts, name: encode_stream([proofreading_page(parts, name)], "utf-8"))
+        return _convert(
+            args, lambda parts, name: encode_stream([proofreading_page(parts, name)], "utf-8")
+        )
     if args.format == "json":
         return _convert(args, lambda parts, _: encode_stream(gaps_json(parts), "utf-8"))
     return _convert(args, _text(args, lambda part: part.text(args.reflow)))
@@ -115,7 +127,8 @@ def evaluate(args: Namespace) -> int:
                 raise about(file, error) from None
             if args.diff:
                 write_out(
-                    f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in differences(parts)
+                    f"{file}:{line}: {words}\n".encode(errors="replace")
+                    for line, words in differences(parts)
                 )
             yield from parts
 
@@ -126,7 +139,9 @@ def evaluate(args: Namespace) -> int:
             f"{', '.join(map(str, args.gold))} has no marks to score against; give punctuated text"
         )
     report = (
-        json.dumps(result | {"confidence": trust}, ensure_ascii=False) if args.json else table(result, trust)
+        json.dumps(result | {"confidence": trust}, ensure_ascii=False)
+        if args.json
+        else table(result, trust)
     )
     write_out([report.encode() + b"\n"])
     return 0

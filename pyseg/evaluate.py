@@ -55,14 +55,18 @@ def compare(
     for document, ours in segmenter.run(((d, d) for d in segmenter.read([text], options)), options):
         gold = Gaps(document.clean)
         if len(gold.codes) != len(ours.places):
-            raise PysegError("a mark in the gold text cuts a description such as ⿰木目 short; complete it")
+            raise PysegError(
+                "a mark in the gold text cuts a description such as ⿰木目 short; complete it"
+            )
         yield Comparison(gold, ours)
 
 
 def _innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
     """The pairs with none of their kind inside, as ranges of Han characters."""
     pattern = f"[{pairs.openers}][^{pairs.openers}{pairs.closers}\n]+[{pairs.closers}]"
-    edges = np.searchsorted(gaps.places, [found.span() for found in regex.finditer(pattern, gaps.text)])
+    edges = np.searchsorted(
+        gaps.places, [found.span() for found in regex.finditer(pattern, gaps.text)]
+    )
     return {(first, stop) for first, stop in edges.tolist() if first < stop}
 
 
@@ -73,17 +77,25 @@ def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:
     for gold, ours in comparisons:
         labels, breaks, is_open = ours.choices
         np.add.at(marks, (gold.labels, labels), 1)
-        columns.append(np.stack([breaks, gold.labels > 0, (gold.labels > 0) != (labels > 0)])[:, is_open])
+        columns.append(
+            np.stack([breaks, gold.labels > 0, (gold.labels > 0) != (labels > 0)])[:, is_open]
+        )
         places, sides, signs = ours.edits
-        written = Gaps(splice(ours.document.clean, places + (sides == AFTER), signs, np.zeros((0, 2))))
+        written = Gaps(
+            splice(ours.document.clean, places + (sides == AFTER), signs, np.zeros((0, 2)))
+        )
         for pairs, counts in spans.items():
             wanted, found = _innermost(gold, pairs), _innermost(written, pairs)
             counts += len(wanted & found), len(found), len(wanted)
-    return Confusion(marks, {pairs.name: counts for pairs, counts in spans.items()}, *np.hstack(columns))
+    return Confusion(
+        marks, {pairs.name: counts for pairs, counts in spans.items()}, *np.hstack(columns)
+    )
 
 
 def confusion(segmenter: Segmenter, texts: Iterable[str]) -> Confusion:
-    return tally((part for text in texts for part in compare(segmenter, text)), segmenter.model.pairs)
+    return tally(
+        (part for text in texts for part in compare(segmenter, text)), segmenter.model.pairs
+    )
 
 
 def _score(right: int, predicted: int, gold: int) -> Score:
@@ -127,7 +139,9 @@ def confidence(found: Confusion) -> dict[str, float]:
         "calibration_error": float(
             np.abs(np.bincount(bins, found.breaks - found.gold)).sum() / max(len(bins), 1)
         ),
-        "errors_in_least_certain_tenth": float(100 * found.wrong[doubtful].sum() / max(found.wrong.sum(), 1)),
+        "errors_in_least_certain_tenth": float(
+            100 * found.wrong[doubtful].sum() / max(found.wrong.sum(), 1)
+        ),
     }
 
 

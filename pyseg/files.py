@@ -26,12 +26,16 @@ def list_files(path: Path) -> tuple[list[Path], list[Path]]:
         return [path], []
     texts: list[Path] = []
     others: list[Path] = []
-    for folder, subfolders, names in os.walk(path, onerror=lambda error: others.append(Path(error.filename))):
+    for folder, subfolders, names in os.walk(
+        path, onerror=lambda error: others.append(Path(error.filename))
+    ):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         others.extend(link for name in subfolders if (link := Path(folder, name)).is_symlink())
         for name in names:
             if not name.startswith("."):
-                (texts if name.lower().endswith(TEXT_SUFFIXES) else others).append(Path(folder, name))
+                (texts if name.lower().endswith(TEXT_SUFFIXES) else others).append(
+                    Path(folder, name)
+                )
     return sorted(texts), sorted(others)
 
 
@@ -54,7 +58,9 @@ def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterat
             "name its encoding, as in --encoding gb18030, big5, utf-16 or utf-16-le"
         ) from None
     except (lzma.LZMAError, EOFError) as error:
-        raise PysegError(f"{name} is not a whole .xz file ({error}); compress or copy it again") from None
+        raise PysegError(
+            f"{name} is not a whole .xz file ({error}); compress or copy it again"
+        ) from None
 
 
 def read_chunks(path: Path, encoding: str) -> Iterator[str]:
@@ -71,7 +77,9 @@ def encode_stream(texts: Iterable[str], encoding: str) -> Iterator[bytes]:
         yield from codecs.iterencode(texts, encoding)
     except UnicodeEncodeError as error:
         character = error.object[error.start]
-        raise PysegError(f"{encoding.upper()} cannot hold {character}; save the input as UTF-8") from None
+        raise PysegError(
+            f"{encoding.upper()} cannot hold {character}; save the input as UTF-8"
+        ) from None
 
 
 @contextmanager
@@ -80,7 +88,9 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     If it is `durable`, so does a power cut, but that takes milliseconds.
     """
-    partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.partial")  # the name may be long
+    partial = path.with_name(
+        f".{zlib.crc32(os.fsencode(path.name)):08x}.partial"
+    )  # the name may be long
     try:
         yield partial
         if durable:

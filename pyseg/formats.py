@@ -22,7 +22,9 @@ def gaps_json(parts: Iterable[Punctuated]) -> Iterator[str]:
     def gaps() -> Iterator[list[str]]:
         origin = 0
         for part in parts:
-            yield ['{"offset": %d, "mark": "%s", "probability": %r}' % gap for gap in part.gaps(origin)]  # noqa: UP031
+            yield [
+                '{"offset": %d, "mark": "%s", "probability": %r}' % gap for gap in part.gaps(origin)
+            ]  # noqa: UP031
             pairs.extend({"offset": offset, "sign": sign} for offset, sign in part.pairs(origin))
             texts.append(part.document.text)
             origin += len(part.document.text)

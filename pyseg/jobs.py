@@ -54,14 +54,20 @@ def would_overwrite(target: Path) -> PysegError:
 
 
 def plan(
-    inputs: Sequence[Path], out: Path | None, journal: "Journal | None", suffix: str, overwrite: bool
+    inputs: Sequence[Path],
+    out: Path | None,
+    journal: "Journal | None",
+    suffix: str,
+    overwrite: bool,
 ) -> list[Job]:
     """With a journal, `out` is a folder that mirrors the inputs, with `suffix` added to their names."""
     found = find_texts(inputs)
     if out is None or journal is None:
         jobs = [Job(file, out) for file, _ in found]
     else:
-        if any(path.resolve() in out.resolve().parents for path in inputs):  # earlier results are no inputs
+        if any(
+            path.resolve() in out.resolve().parents for path in inputs
+        ):  # earlier results are no inputs
             results = {_identity(out / name) for name in journal.entries}
             found = [(file, name) for file, name in found if _identity(file) not in results]
         names = [name.removesuffix(".xz") + suffix for _, name in found]
@@ -69,7 +75,9 @@ def plan(
     sources, taken = {_identity(job.source): job for job in jobs}, set()
     for job in jobs if out else ():
         assert job.target
-        if (other := sources.get(target := _identity(job.target))) and not (overwrite and other is job):
+        if (other := sources.get(target := _identity(job.target))) and not (
+            overwrite and other is job
+        ):
             raise would_overwrite(job.target)
         if target in taken:
             raise PysegError(
@@ -100,7 +108,9 @@ class Journal:
             return result is not None and job.stamp in stamps
         if entries and entries[-1][0] == job.stamp:  # it is up to date, and the user has edited it
             return True
-        raise PysegError(f"{job.target} was edited, or is not this command's; move it, or add --overwrite")
+        raise PysegError(
+            f"{job.target} was edited, or is not this command's; move it, or add --overwrite"
+        )
 
     def add(self, job: Job, checksum: int) -> None:
         with self.path.open("a", encoding="ascii") as file:

@@ -28,11 +28,17 @@ class Labeller:
     """It knows nothing of layout, or of the marks that a text has already."""
 
     def __init__(self, model: Model, backend: str = "auto", precision: str = "auto") -> None:
-        self.model, self.backend, self.precision = model, backend, settle_precision(backend, precision)
+        self.model, self.backend, self.precision = (
+            model,
+            backend,
+            settle_precision(backend, precision),
+        )
         self._partner = Labeller(model.partner, backend, precision) if model.partner else None
         self._readers: dict[str, Reader] = {}
         self._work = 0.0
-        self._row_cost = sum(value.size for name, value in model.weights.items() if name.endswith(".weight"))
+        self._row_cost = sum(
+            value.size for name, value in model.weights.items() if name.endswith(".weight")
+        )
         self._row_cost += CHAIN_COST if model.scheme else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,13 +62,21 @@ class Labeller:
         """Each window is decoded by itself, and a gap has the answer of the last one to see it."""
         count, pairs = len(codes), self.model.columns[1:]
         tags = [np.zeros((count, columns.stop - columns.start), np.float32) for columns in pairs]
-        found = Labels(np.zeros(count, np.int64), np.zeros(count, np.float32), np.zeros(count, bool), tags)
+        found = Labels(
+            np.zeros(count, np.int64), np.zeros(count, np.float32), np.zeros(count, bool), tags
+        )
 
         def scorer(windows: Windows) -> Array:
-            rows = self._read(reader, codes, windows, windows.starts, windows.starts + windows.lengths, None)
-            opens = windows.opens | found.chosen[windows.starts - 1]  # after a break, a clause must open
+            rows = self._read(
+                reader, codes, windows, windows.starts, windows.starts + windows.lengths, None
+            )
+            opens = (
+                windows.opens | found.chosen[windows.starts - 1]
+            )  # after a break, a clause must open
             labels, places = reader.decide(rows, windows._replace(opens=opens)), windows.indices()
-            for whole, part in zip([*found[:3], *found.pairs], [*labels[:3], *labels.pairs], strict=True):
+            for whole, part in zip(
+                [*found[:3], *found.pairs], [*labels[:3], *labels.pairs], strict=True
+            ):
                 whole[places] = part
             return labels.chosen
 
@@ -70,7 +84,13 @@ class Labeller:
         return found
 
     def _read(
-        self, reader: Reader, codes: Array, windows: Windows, first: Array, stop: Array, hints: Array | None
+        self,
+        reader: Reader,
+        codes: Array,
+        windows: Windows,
+        first: Array,
+        stop: Array,
+        hints: Array | None,
     ) -> Array:
         """The reader's rows for the characters from first[b] to stop[b] of each window, end to end."""
         edges = np.append(0, (stop - first).cumsum())
@@ -79,11 +99,17 @@ class Labeller:
         def run(batch: slice) -> None:
             part = windows.select(batch)
             places = part.indices()
-            ids, inside = self.model.vocabulary.frame(codes[places], part.lengths, part.opens, part.closes)
-            own = (places >= first[batch].repeat(part.lengths)) & (places < stop[batch].repeat(part.lengths))
+            ids, inside = self.model.vocabulary.frame(
+                codes[places], part.lengths, part.opens, part.closes
+            )
+            own = (places >= first[batch].repeat(part.lengths)) & (
+                places < stop[batch].repeat(part.lengths)
+            )
             framed_hints = None if hints is None else hints[places][inside.cumsum() - 1]
             wanted = np.flatnonzero(inside)[own]
-            rows[edges[batch.start] : edges[batch.stop]] = reader.read(ids, part, wanted, framed_hints)
+            rows[edges[batch.start] : edges[batch.stop]] = reader.read(
+                ids, part, wanted, framed_hints
+            )
 
         reader.ops.parallel_map(run, self._batches(reader.ops, windows.lengths))
         return rows
@@ -113,7 +139,13 @@ class Labeller:
     def _reader(self, rows: int) -> Iterator[Reader]:
         """`auto` stays on NumPy until the work so far has been worth starting Numba for."""
         self._work += rows * self._row_cost
-        name = self.backend if self.backend != "auto" else "numba" if self._work > WORTH_NUMBA else "numpy"
+        name = (
+            self.backend
+            if self.backend != "auto"
+            else "numba"
+            if self._work > WORTH_NUMBA
+            else "numpy"
+        )
         with using(name) as ops:
             if name not in self._readers:
                 self._readers[name] = reader_for(self.model, ops, self.precision)

@@ -37,10 +37,15 @@ class Library:
     def run(self, jobs: Sequence[Job]) -> None:
         hidden = None if jobs and jobs[0].target else True  # None hides it except on a terminal
         with tqdm(
-            total=len(jobs), disable=hidden, delay=1, bar_format="{l_bar}{bar}| {elapsed}<{remaining}"
+            total=len(jobs),
+            disable=hidden,
+            delay=1,
+            bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
         ) as bar:
             documents = (pair for job in jobs for pair in self._documents(job, bar.update))
-            for job, pairs in groupby(self.segmenter.run(documents, self.options), key=lambda pair: pair[0]):
+            for job, pairs in groupby(
+                self.segmenter.run(documents, self.options), key=lambda pair: pair[0]
+            ):
                 try:
                     self._write(job, self.render((part for _, part in pairs), job.source.name))
                 except BrokenPipeError:
@@ -52,10 +57,14 @@ class Library:
         tqdm.write(explain(about(job.source, error)), file=sys.stderr)
         self.failed += 1
 
-    def _documents(self, job: Job, advance: Callable[[float], object]) -> Iterator[tuple[Job, Document]]:
+    def _documents(
+        self, job: Job, advance: Callable[[float], object]
+    ) -> Iterator[tuple[Job, Document]]:
         """A file is decoded once beforehand, so that a bad one fails before any of its result is written."""
         try:
-            is_pipe = job.source.is_fifo()  # which can be read only once, so its result is never up to date
+            is_pipe = (
+                job.source.is_fifo()
+            )  # which can be read only once, so its result is never up to date
             job.stamp, size = secrets.randbits(32) if is_pipe else self.settings, 0
             for chunk in () if is_pipe else read_chunks(job.source, self.encoding):
                 job.stamp = zlib.crc32(chunk.encode("utf-8", "surrogatepass"), job.stamp)
@@ -88,4 +97,6 @@ class Library:
             write_out(chunks)
         else:
             job.target.parent.mkdir(parents=True, exist_ok=True)
-            write_stream(job.target, recorded(), durable=job.target.exists())  # a new one has nothing to lose
+            write_stream(
+                job.target, recorded(), durable=job.target.exists()
+            )  # a new one has nothing to lose

@@ -50,7 +50,9 @@ def _held_back(gaps: Gaps, p: Array) -> Array:
     # other keeps only the probability that the two must share: P(a and b) >= P(a) + P(b) - 1.
     for step, apart in ((1, first), (-1, np.roll(first, -1))):
         rival = np.maximum(np.roll(p, step), 1e-6)
-        held = np.where(np.roll(known, step) & ~apart, np.clip((p + rival - 1) / rival, 0, held), held)
+        held = np.where(
+            np.roll(known, step) & ~apart, np.clip((p + rival - 1) / rival, 0, held), held
+        )
     # An editor who marked most of the sure breaks would have marked most others. Bayes' rule does the rest.
     sure = p > SURE
     sure_marked, sure_in_all = (np.add.reduceat(x, starts, dtype=int) for x in (sure & known, sure))
@@ -101,7 +103,9 @@ def _pair_edits(
         return balanced_tags(p, pairs.depths, gaps.lengths, outside, level, BONUS[pairs], backend)
 
     p_quotes, p_titles = labels.pairs
-    titles = decode(TITLES, p_titles, has_titles, quote_in_gap | (marks > 0) & (marks != LIST_COMMA), nowhere)
+    titles = decode(
+        TITLES, p_titles, has_titles, quote_in_gap | (marks > 0) & (marks != LIST_COMMA), nowhere
+    )
     for first, last, _ in _spans(titles, TITLES):
         yield gaps.opening(first), BEFORE, _OPENING_TITLE, ord(TITLES.openers)
         yield gaps.offsets[last] - 1, AFTER, _CLOSING_TITLE, ord(TITLES.closers)
@@ -131,10 +135,18 @@ def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backe
     over = gaps.labels[chosen] > 0
     places = np.where(over, gaps.marked[chosen], gaps.offsets[chosen] - 1)
     rows = np.stack(
-        [places, np.where(over, OVER, AFTER), np.full(len(chosen), _MARK), _MARK_CODES[marks[chosen]]], 1
+        [
+            places,
+            np.where(over, OVER, AFTER),
+            np.full(len(chosen), _MARK),
+            _MARK_CODES[marks[chosen]],
+        ],
+        1,
     )
     if with_pairs and labels.pairs and len(marks):
-        pair_rows = list(_pair_edits(gaps, labels, np.where(marks > 0, marks, gaps.labels), backend))
+        pair_rows = list(
+            _pair_edits(gaps, labels, np.where(marks > 0, marks, gaps.labels), backend)
+        )
         rows = np.vstack([rows, np.array(pair_rows, int).reshape(-1, 4)])
         rows = rows[np.lexsort(rows.T[2::-1])]
     return Edits(rows[:, 0], rows[:, 1], rows[:, 3])

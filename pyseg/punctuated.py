@@ -51,11 +51,16 @@ class Punctuated:
         marks, breaks, is_open = self.choices
         order = np.flatnonzero(is_open)[self.offsets[is_open].argsort()]
         signs = [MARKS[label] for label in marks[order].tolist()]
-        return list(map(Gap, (self.offsets[order] + origin).tolist(), signs, breaks[order].tolist()))
+        return list(
+            map(Gap, (self.offsets[order] + origin).tolist(), signs, breaks[order].tolist())
+        )
 
     def pairs(self, origin: int = 0) -> list[tuple[int, str]]:
         """The offset of each quotation mark, 《 and 》 to add."""
-        offsets, signs = self.document.locate(self.edits)[0] + origin, map(chr, self.edits.signs.tolist())
+        offsets, signs = (
+            self.document.locate(self.edits)[0] + origin,
+            map(chr, self.edits.signs.tolist()),
+        )
         found = [pair for pair in zip(offsets.tolist(), signs, strict=True) if pair[1] not in MARKS]
         return sorted(found, key=lambda pair: pair[0])
 
@@ -69,6 +74,8 @@ class Punctuated:
         may_start = (kinds == HAN) | (kinds == WORD) | (kinds == OPENER)
         may_start[1:] |= (kinds[:-1] == NEWLINE) & (kinds[1:] != NEWLINE)
         starts = np.append(np.flatnonzero(may_start), len(text))
-        cuts = starts[np.searchsorted(starts, self.offsets[(self.choices.marks > 0) | (self.known > 0)])]
+        cuts = starts[
+            np.searchsorted(starts, self.offsets[(self.choices.marks > 0) | (self.known > 0)])
+        ]
         edges = sorted({0, *cuts.tolist(), *self.document.paragraphs.tolist(), len(text)})
         return [text[start:stop] for start, stop in pairwise(edges)]

@@ -68,15 +68,21 @@ class Segmenter:
         if isinstance(texts, str):
             raise TypeError("texts must be a list of str; for one text, call punctuate")
         chosen = Options(**options)
-        documents = ((n, document) for n, text in enumerate(texts) for document in self.read([text], chosen))
+        documents = (
+            (n, document) for n, text in enumerate(texts) for document in self.read([text], chosen)
+        )
         for _, parts in groupby(self.run(documents, chosen), key=lambda part: part[0]):
             yield "".join([part.text(chosen.reflow) for _, part in parts])
 
-    def segment(self, text: str, *, threshold: float | None = None, lines: str = "auto") -> list[str]:
+    def segment(
+        self, text: str, *, threshold: float | None = None, lines: str = "auto"
+    ) -> list[str]:
         """The text's clauses, cut where `punctuate` has its marks. They join to give the text."""
         return [clause for part in self._parts(text, threshold, lines) for clause in part.clauses()]
 
-    def predict(self, text: str, *, threshold: float | None = None, lines: str = "auto") -> list[Gap]:
+    def predict(
+        self, text: str, *, threshold: float | None = None, lines: str = "auto"
+    ) -> list[Gap]:
         """Every gap that could take a mark."""
         gaps, origin = [], 0
         for part in self._parts(text, threshold, lines):
@@ -120,7 +126,8 @@ class Segmenter:
         with_pairs = options.pairs != "none" and self.model.pairs
         if options.existing == "replace":
             documents = [
-                document.without(Gaps(document.clean).punctuation(with_pairs)) for document in documents
+                document.without(Gaps(document.clean).punctuation(with_pairs))
+                for document in documents
             ]
         gaps = Gaps("".join([document.clean for document in documents]))
         labels = self.labeller.label(gaps.codes, gaps.lengths)

@@ -50,7 +50,9 @@ def rng():
 def erratic_model():
     """Random weights, which put marks wherever they are allowed to."""
     counts = np.bincount(to_codes(SAMPLE.read_text(encoding="utf-8")), minlength=0x110000)
-    model = Model(RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), pairs=True, window=24)
+    model = Model(
+        RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), pairs=True, window=24
+    )
     tagger = model.tagger(reference)
     tagger.initialize(np.random.default_rng(0))
     tagger.head.weight.value *= 30

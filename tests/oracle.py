@@ -40,12 +40,16 @@ class Oracle:
                 marks[rows] = self.marks[start : start + length]
                 tags[:, rows] = [column[start : start + length] for column in self.tags]
             else:
-                found = [self.text.find(passage[max(0, n - 2) : n + 1]) + min(n, 2) for n in range(length)]
+                found = [
+                    self.text.find(passage[max(0, n - 2) : n + 1]) + min(n, 2)
+                    for n in range(length)
+                ]
                 marks[rows] = [
                     self.marks[f] * (self.text[f] == c) for f, c in zip(found, passage, strict=True)
                 ]
         pairs = [
-            np.eye(len(kind.depths), dtype="f")[column] for kind, column in zip(PAIRS, tags, strict=True)
+            np.eye(len(kind.depths), dtype="f")[column]
+            for kind, column in zip(PAIRS, tags, strict=True)
         ]
         return Labels(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, pairs)
 

@@ -39,9 +39,9 @@ def test_headings_have_no_mark_and_lone_sentences_keep_theirs(tmp_path, rng):
     given = Passages(*corpus.read(np.arange(len(corpus.tokens))), corpus.lengths, cut, cut)
     codes, labels, lengths, opens, _ = augment(given, rng)
     np.testing.assert_array_equal(labels[: len(given.codes)], given.labels)
-    assert set(from_codes(codes[: len(given.codes)][codes[: len(given.codes)] != given.codes])) == set(
-        "□\ufffd"
-    )
+    assert set(
+        from_codes(codes[: len(given.codes)][codes[: len(given.codes)] != given.codes])
+    ) == set("□\ufffd")
     assert 0 < opens[:count].sum() < count / 5
     last_marks = labels[lengths.cumsum()[count:] - 1, 0]
     assert len(last_marks) > 10

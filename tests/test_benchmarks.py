@@ -34,7 +34,9 @@ def test_a_suite_prints_its_rows(suite, case, monkeypatch):
     assert result.returncode == 0, result.stderr.decode()
     rows = json.loads(result.stdout)
     assert "numpy" in {row["peer"] for row in rows}
-    assert all(case in row["case"] and row["ratio"] == row["peer_seconds"] / row["seconds"] for row in rows)
+    assert all(
+        case in row["case"] and row["ratio"] == row["peer_seconds"] / row["seconds"] for row in rows
+    )
 
 
 @pytest.mark.parametrize("case", ["lstm training fp32", "gru inference fp32"])
@@ -63,7 +65,9 @@ def test_pytorch_trains_along_the_same_curve(name, rng):
 
     model = random_model(replace(RECIPES[name].architecture, dropout=0.0), pairs=True)
     settings = replace(RECIPES[name].settings, int8=False, side_weight=0.0)
-    batch = Batch(rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 5, size=(4 * 37, 3)))
+    batch = Batch(
+        rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 5, size=(4 * 37, 3))
+    )
     ours, theirs = Trainer(cpu, model, settings, seed=0), TorchTrainer(model, settings)
     for step in range(6):
         assert ours.step(batch, step, 1.0) == pytest.approx(theirs.step(batch), rel=0.01)

@@ -45,7 +45,9 @@ def test_a_folder_is_mirrored():
 
 def test_segment_marks_breaks_only(capsys):
     assert main(["segment", "book.txt"]) == 0
-    assert capsys.readouterr().out == re.sub("[，？！、：；]", "。", pyseg.punctuate(PASSAGE, pairs="none"))
+    assert capsys.readouterr().out == re.sub(
+        "[，？！、：；]", "。", pyseg.punctuate(PASSAGE, pairs="none")
+    )
     assert main(["segment", "book.txt", "--separator", " "]) == 0
     assert capsys.readouterr().out.split() == pyseg.segment(PASSAGE)
 
@@ -65,7 +67,12 @@ def test_json(capsys):
 def test_eval(capsys):
     Path("own.txt").write_bytes(pyseg.punctuate(PASSAGE).encode())
     assert main(["eval", "own.txt"]) == 0
-    assert capsys.readouterr().out.splitlines()[2].split()[:4] == ["mark", "100.00", "100.00", "100.00"]
+    assert capsys.readouterr().out.splitlines()[2].split()[:4] == [
+        "mark",
+        "100.00",
+        "100.00",
+        "100.00",
+    ]
     assert main(["eval", str(SAMPLE), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert list(result) == ["break", "mark", *"，。？！、：；", "quotation", "title", "confidence"]
@@ -107,7 +114,12 @@ def test_a_page_s_cells_survive_a_mark_that_replaces_an_element():
     Path("a.xml").write_bytes(
         '<TEI><body><p>學而時習之<c n="。"/>不亦說乎&#x3002;有朋</p></body></TEI>'.encode()
     )
-    assert main(["punctuate", "a.xml", "--existing", "retype", "--format", "html", "-o", "a.html"]) == 0
+    assert (
+        main(["punctuate", "a.xml", "--existing", "retype", "--format", "html", "-o", "a.html"])
+        == 0
+    )
     book = json.loads(re.search(r'\{"name".*\}', Path("a.html").read_text(encoding="utf-8"))[0])
-    stops = accumulate(between + size for between, size in zip(book["between"], book["sizes"], strict=True))
+    stops = accumulate(
+        between + size for between, size in zip(book["between"], book["sizes"], strict=True)
+    )
     assert "".join(book["text"][stop - 1] for stop in stops) == "學而時習之不亦說乎有朋"

@@ -17,7 +17,9 @@ both_back_ends = pytest.mark.parametrize("backend", ["numpy", "numba"])
 def problem(rng, tags=3, forbidden=0.25, shape=(5, 5)):
     """Tag 0 is never forbidden, so there is always a path."""
     shapes = (*shape, tags), (tags, tags), (tags,), (tags,)
-    emissions, transitions, start, end = arrays = [3 * rng.standard_normal(shape) for shape in shapes]
+    emissions, transitions, start, end = arrays = [
+        3 * rng.standard_normal(shape) for shape in shapes
+    ]
     for array in arrays:
         array[..., 1:][rng.random(array[..., 1:].shape) < forbidden] = -np.inf
     return emissions, transitions, {"start": start, "end": end}
@@ -29,7 +31,9 @@ def enumerate_paths(emissions, transitions, start, end):
     def score(y):
         edges = start[y[0]] + end[y[-1]] if y else 0.0
         return (
-            edges + sum(emissions[t, k] for t, k in enumerate(y)) + sum(transitions[p] for p in pairwise(y))
+            edges
+            + sum(emissions[t, k] for t, k in enumerate(y))
+            + sum(transitions[p] for p in pairwise(y))
         )
 
     paths = sorted(product(range(len(start)), repeat=len(emissions)), key=score, reverse=True)
@@ -50,7 +54,9 @@ def test_chains_against_enumeration(seed, backend):
         padded, n = np.pad(paths, ((0, 7), (0, 5 - length)), constant_values=-1), min(7, len(paths))
         np.testing.assert_array_equal(best[b], padded[0])
         np.testing.assert_array_equal(several[b], padded[:7])
-        np.testing.assert_allclose([top[b], *theirs[b]], [scores[0], *scores[:n], *[-np.inf] * (7 - n)])
+        np.testing.assert_allclose(
+            [top[b], *theirs[b]], [scores[0], *scores[:n], *[-np.inf] * (7 - n)]
+        )
         assert log_z[b] == pytest.approx(np.logaddexp.reduce(scores))
         expected = np.einsum("p,ptk->tk", np.exp(scores - log_z[b]), np.eye(3)[paths])
         np.testing.assert_allclose(p[b], np.pad(expected, ((0, 5 - length), (0, 0))), atol=1e-12)
@@ -59,9 +65,14 @@ def test_chains_against_enumeration(seed, backend):
 @pytest.mark.parametrize("tags", [1, 5, 14, 16, 17, 37])
 def test_back_ends_agree_even_on_ties(tags, rng):
     emissions, transitions, edges = problem(rng, tags, shape=(3, 41))
-    arrays, options = (emissions.round().astype("f"), transitions.round()), edges | {"lengths": [41, 1, 23]}
+    arrays, options = (
+        (emissions.round().astype("f"), transitions.round()),
+        edges | {"lengths": [41, 1, 23]},
+    )
     for decode in DECODERS:
-        ours, theirs = (decode(*arrays, **options, backend=backend) for backend in ("numba", "numpy"))
+        ours, theirs = (
+            decode(*arrays, **options, backend=backend) for backend in ("numba", "numpy")
+        )
         for pair in zip(ours, theirs, strict=True):
             np.testing.assert_allclose(*pair, atol=1e-10, equal_nan=False)
     for n, backend in product((1, 4), ("numpy", "numba")):
@@ -73,7 +84,9 @@ def test_back_ends_agree_even_on_ties(tags, rng):
 def test_scores_far_apart_do_not_underflow(backend):
     emissions, stay = [[0, -2000], [-5000, 0]], [[0, -np.inf], [-np.inf, 0]]
     assert log_partition(emissions, stay, backend=backend) == pytest.approx(-2000)
-    np.testing.assert_allclose(marginals(emissions, stay, backend=backend), [[0, 1], [0, 1]], atol=1e-12)
+    np.testing.assert_allclose(
+        marginals(emissions, stay, backend=backend), [[0, 1], [0, 1]], atol=1e-12
+    )
 
 
 def test_chains_against_pytorch_crf(rng):
@@ -82,8 +95,13 @@ def test_chains_against_pytorch_crf(rng):
     crf, lengths = torchcrf.CRF(14, batch_first=True).double(), [30, 7, 19]
     for parameter, value in zip(crf.parameters(), (*edges.values(), transitions), strict=True):
         parameter.data = torch.tensor(value)
-    x, mask = torch.tensor(emissions, requires_grad=True), torch.tensor(np.arange(30) < np.c_[lengths])
-    (paths, scores), log_z, p = (f(emissions, transitions, **edges, lengths=lengths) for f in DECODERS[:3])
+    x, mask = (
+        torch.tensor(emissions, requires_grad=True),
+        torch.tensor(np.arange(30) < np.c_[lengths]),
+    )
+    (paths, scores), log_z, p = (
+        f(emissions, transitions, **edges, lengths=lengths) for f in DECODERS[:3]
+    )
     assert [path[path >= 0].tolist() for path in paths] == crf.decode(x, mask)
     log_p = crf(x, torch.tensor(paths.clip(0)), mask, reduction="none")
     np.testing.assert_allclose(scores - log_z, log_p.detach())
@@ -96,7 +114,9 @@ def test_one_sequence_has_no_batch_axis_and_sums_in_doubles(backend):
     emissions = np.float32([[2**24, 0], [1, 0], [0, 1]])
     path, score = viterbi(emissions, np.zeros((2, 2)), backend=backend)
     assert (path.tolist(), score) == ([0, 0, 1], 2**24 + 2)
-    shapes = [f(emissions, [[0, 0], [0, 0]], backend=backend).shape for f in (log_partition, marginals)]
+    shapes = [
+        f(emissions, [[0, 0], [0, 0]], backend=backend).shape for f in (log_partition, marginals)
+    ]
     assert shapes == [(), (3, 2)]
     assert viterbi(np.zeros((0, 4, 2)), np.zeros((2, 2)), backend=backend)[0].shape == (0, 4)
 
@@ -106,7 +126,9 @@ def test_one_sequence_has_no_batch_axis_and_sums_in_doubles(backend):
 def test_an_impossible_sequence_is_named(decode, backend):
     alternate, even = [[-np.inf, 0], [0, -np.inf]], [0, -np.inf]
     with pytest.raises(PysegError, match="sequence 2 is impossible"):
-        decode(np.zeros((3, 4, 2)), alternate, start=even, end=even, lengths=[3, 0, 4], backend=backend)
+        decode(
+            np.zeros((3, 4, 2)), alternate, start=even, end=even, lengths=[3, 0, 4], backend=backend
+        )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +151,9 @@ def test_an_impossible_sequence_is_named(decode, backend):
 )
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(PysegError, match=message):
-        nbest(**{"emissions": np.zeros((2, 3, 2)), "transitions": np.zeros((2, 2)), "n": 1} | change)
+        nbest(
+            **{"emissions": np.zeros((2, 3, 2)), "transitions": np.zeros((2, 2)), "n": 1} | change
+        )
 
 
 def test_only_a_large_input_loads_numba():
@@ -143,7 +167,10 @@ def test_only_a_large_input_loads_numba():
 
 def chain_scorer(emissions, transitions):
     def scorer(beams):
-        return emissions[beams.sequences, beams.step, None] + (beams.step > 0) * transitions[beams.choices]
+        return (
+            emissions[beams.sequences, beams.step, None]
+            + (beams.step > 0) * transitions[beams.choices]
+        )
 
     return scorer
 
@@ -153,7 +180,12 @@ def test_a_wide_beam_finds_the_n_best_under_a_length_penalty(rng, backend):
     emissions, transitions, _ = problem(rng, forbidden=0)
     sizes = np.array([1, 2, 4])
     found = beam_search(
-        chain_scorer(emissions, transitions), LENGTHS, 81, length_penalty=0.7, sizes=sizes, backend=backend
+        chain_scorer(emissions, transitions),
+        LENGTHS,
+        81,
+        length_penalty=0.7,
+        sizes=sizes,
+        backend=backend,
     )
     for ours, exact in zip(
         found, nbest(emissions + 0.7 * sizes, transitions, 81, lengths=LENGTHS), strict=True
@@ -164,7 +196,9 @@ def test_a_wide_beam_finds_the_n_best_under_a_length_penalty(rng, backend):
 @both_back_ends
 def test_merging_makes_a_narrow_beam_exact(rng, backend):
     emissions, transitions, _ = problem(rng, forbidden=0, shape=(4, 60))
-    paths, _ = beam_search(chain_scorer(emissions, transitions), [60] * 4, 3, history=1, backend=backend)
+    paths, _ = beam_search(
+        chain_scorer(emissions, transitions), [60] * 4, 3, history=1, backend=backend
+    )
     np.testing.assert_array_equal(paths[:, 0], viterbi(emissions, transitions)[0])
 
 
@@ -180,12 +214,16 @@ def test_a_scorer_keeps_its_state_by_following_parents(rng):
         return sum(table[b, int("".join(map(str, (1, *y[:t]))), 2), k] for t, k in enumerate(y))
 
     for b, path in enumerate(beam_search(scorer, LENGTHS, 16)[0][:, 0]):
-        assert tuple(path[path >= 0]) == max(product((0, 1), repeat=LENGTHS[b]), key=lambda y: score(b, y))
+        assert tuple(path[path >= 0]) == max(
+            product((0, 1), repeat=LENGTHS[b]), key=lambda y: score(b, y)
+        )
 
 
 @pytest.mark.parametrize(("penalty", "expected"), [(0, [0, -1, -1]), (2, [1, 1, 1])])
 def test_a_positive_length_penalty_favours_longer_results(penalty, expected):
-    paths, _ = beam_search(lambda _: np.tile([-1.5, -1], (1, 4, 1)), 3, 4, length_penalty=penalty, stop=0)
+    paths, _ = beam_search(
+        lambda _: np.tile([-1.5, -1], (1, 4, 1)), 3, 4, length_penalty=penalty, stop=0
+    )
     assert paths[0, 0].tolist() == expected
 
 

@@ -61,4 +61,6 @@ def test_the_tests_that_the_manual_names_exist():
 
 
 def test_the_benchmarks_page_is_what_its_records_say():
-    assert read(ROOT / "docs" / "benchmarks.md") == page.text(records.read_all(ROOT / records.FOLDER))
+    assert read(ROOT / "docs" / "benchmarks.md") == page.text(
+        records.read_all(ROOT / records.FOLDER)
+    )

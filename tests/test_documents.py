@@ -100,7 +100,13 @@ def test_reflow_puts_a_paragraph_on_a_line(oracle):
 
 def test_clauses_keep_what_closes_them(oracle):
     clauses = oracle.segment("白日依山盡「黃河入海流」\r\n\r\n\u3000始計第一\n一作邪。 非是")
-    assert clauses == ["白日依山盡", "「黃河入海流」\r\n\r\n", "\u3000始計第一\n", "一作邪。 ", "非是"]
+    assert clauses == [
+        "白日依山盡",
+        "「黃河入海流」\r\n\r\n",
+        "\u3000始計第一\n",
+        "一作邪。 ",
+        "非是",
+    ]
 
 
 def test_the_shipped_model_tells_columns_from_verse():
@@ -130,7 +136,8 @@ def test_an_endless_paragraph_is_cut_at_a_break(oracle, monkeypatch, line_end):
     assert "".join(pieces) == text
     assert max(map(len, pieces)) <= 2 * reader.WINDOW < len(text)
     assert all(
-        piece.rstrip()[-1] + "，" in EDITION.replace("。", "，").replace("、", "，") for piece in pieces
+        piece.rstrip()[-1] + "，" in EDITION.replace("。", "，").replace("、", "，")
+        for piece in pieces
     )
 
 

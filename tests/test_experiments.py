@@ -20,7 +20,9 @@ GOLD = "".join(TEXT.splitlines(keepends=True)[:3])
 @pytest.fixture(autouse=True)
 def corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    files = {f"dev/{name}.txt": GOLD for name in ("yuewei", "history", "daozang", "woodblock", "cclue/a")} | {
+    files = {
+        f"dev/{name}.txt": GOLD for name in ("yuewei", "history", "daozang", "woodblock", "cclue/a")
+    } | {
         "train/a.txt": TEXT,
         "manifest.tsv": "path\tgenre\tera\tscript\ntrain/a.txt\tclassics\tancient\ttraditional\n",
         "variants.tsv": "variant\tsimplified\n髙\t高\n",

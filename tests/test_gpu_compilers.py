@@ -24,7 +24,9 @@ def launch(stand_in):  # noqa: F811
 @pytest.fixture(scope="module")
 def nvrtc():
     """From NVIDIA's wheel. The library finds its builtins only if they are loaded already."""
-    found = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so.13")]
+    found = [
+        path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so.13")
+    ]
     need(found, "NVRTC")
     ctypes.CDLL(str(min(found[0].parent.glob("libnvrtc-builtins.so.13.*"))))
     return ctypes.CDLL(str(found[0]))
@@ -33,7 +35,10 @@ def nvrtc():
 def compile_with(nvrtc, code, options):
     """Whether it compiled, and the log."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernels.cu", 0, None, None) == 0
+    assert (
+        nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernels.cu", 0, None, None)
+        == 0
+    )
     status = nvrtc.nvrtcCompileProgram(
         program, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options))
     )
@@ -45,7 +50,13 @@ def compile_with(nvrtc, code, options):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_nvrtc(launch, nvrtc, architecture):
-    options = [*launch.OPTIONS, *CUPY_ADDS, f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
+    options = [
+        *launch.OPTIONS,
+        *CUPY_ADDS,
+        f"-arch={architecture}",
+        "--ptxas-options=-v",
+        "--no-cache",
+    ]
     sources = list(map(launch.source, FILES))
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda code: compile_with(nvrtc, code, options), sources))

@@ -26,7 +26,9 @@ def refusal_with(module):
 
 
 def test_no_cupy():
-    assert refusal_with(None).startswith("CuPy is not installed; in pyseg's folder, pip install '.[cuda13]'")
+    assert refusal_with(None).startswith(
+        "CuPy is not installed; in pyseg's folder, pip install '.[cuda13]'"
+    )
 
 
 def test_commands_refuse_before_they_do_anything(model_folder, tmp_path, capsys):
@@ -43,8 +45,18 @@ def test_commands_refuse_before_they_do_anything(model_folder, tmp_path, capsys)
     [
         (cupy, "__version__", "13.6.0", ["13.6.0", "pip install"]),
         (cupy.cuda.runtime, "driverGetVersion", lambda: 0, ["no NVIDIA driver", "--backend numba"]),
-        (cupy.cuda.runtime, "getDeviceCount", raising(cupy.CUDARuntimeError(35)), ["too old", "cuda12"]),
-        (cupy.cuda.runtime, "getDeviceCount", raising(cupy.CUDARuntimeError(100)), ["no GPU", "nvidia-smi"]),
+        (
+            cupy.cuda.runtime,
+            "getDeviceCount",
+            raising(cupy.CUDARuntimeError(35)),
+            ["too old", "cuda12"],
+        ),
+        (
+            cupy.cuda.runtime,
+            "getDeviceCount",
+            raising(cupy.CUDARuntimeError(100)),
+            ["no GPU", "nvidia-smi"],
+        ),
         (
             cupy.cuda.runtime,
             "memGetInfo",

@@ -38,7 +38,9 @@ def test_kernels_agree_with_the_reference(checks, family):
 @pytest.mark.parametrize("wrong", [1.03, np.nan])
 def test_the_checks_can_fail(checks, stand_in, wrong):
     with pytest.raises(AssertionError, match="off by"):
-        checks.assert_close("it", stand_in.asarray(np.float32([1, wrong])), np.ones(2), checks.ROUNDING)
+        checks.assert_close(
+            "it", stand_in.asarray(np.float32([1, wrong])), np.ones(2), checks.ROUNDING
+        )
 
 
 def test_nan_reaches_the_loss(gpu):
@@ -49,7 +51,9 @@ def test_nan_reaches_the_loss(gpu):
 
 def test_optimisers_take_their_steps_together(gpu, checks, stand_in):
     shapes = [(9, 16), (16, 9), (9, 16), (9, 16)]
-    arrays = [[checks.parameters(*shape) ** power for power in (1, 1, 1, 1, 1, 1, 2)] for shape in shapes]
+    arrays = [
+        [checks.parameters(*shape) ** power for power in (1, 1, 1, 1, 1, 1, 2)] for shape in shapes
+    ]
 
     def step():
         on_device = [list(map(stand_in.asarray, own)) for own in arrays]
@@ -68,11 +72,17 @@ def test_optimisers_take_their_steps_together(gpu, checks, stand_in):
 
 
 @pytest.mark.parametrize(("ticks", "later_calls"), [(0.5, 5), (2, 0)])
-def test_the_faster_product_wins_without_a_wait(gpu, checks, stand_in, monkeypatch, ticks, later_calls):
+def test_the_faster_product_wins_without_a_wait(
+    gpu, checks, stand_in, monkeypatch, ticks, later_calls
+):
     from pyseg_kernels.gpu.contest import ROUNDS, Contest
 
     monkeypatch.setattr(stand_in.machine, "cublas_ticks", ticks)
-    contest, a, out = Contest(), checks.factor(checks.activations(8, 8)), stand_in.zeros((8, 8), np.float32)
+    contest, a, out = (
+        Contest(),
+        checks.factor(checks.activations(8, 8)),
+        stand_in.zeros((8, 8), np.float32),
+    )
     tally.clear()
     with monkeypatch.context() as busy:
         busy.setattr(stand_in.Event, "done", False)
@@ -110,7 +120,10 @@ def test_the_emulator_exposes_faults(gpu, stand_in, body, complaint):
     from pyseg_kernels.gpu.launch import source
 
     code = f"{source('common.cuh')}\nKERNEL(THREADS) faulty(float* x) {{\n{body}\n}}"
-    kernel, x = stand_in.RawModule(code=code).get_function("faulty"), stand_in.zeros(256, np.float32)
+    kernel, x = (
+        stand_in.RawModule(code=code).get_function("faulty"),
+        stand_in.zeros(256, np.float32),
+    )
     with pytest.raises((RuntimeError, AssertionError), match=complaint):
         kernel((1,), (256,), (x,))
         assert np.isfinite(x.get()).all(), "NaN"

@@ -106,24 +106,37 @@ def test_resident_batches_are_augmented(checks, corpus, monkeypatch):
     monkeypatch.setattr(augment, "CHARACTERS_PER_LINE", 100)
     model, settings = checks.small_run("default", corpus)
     model, settings = replace(model, window=126), replace(settings, characters=9999, augment=True)
-    batches = resident.ResidentBatches(reference, corpus, np.arange(len(corpus.lengths)), model, settings, 0)
+    batches = resident.ResidentBatches(
+        reference, corpus, np.arange(len(corpus.lengths)), model, settings, 0
+    )
     batch, (lines,) = batches[0], batches.lines
-    text, added = batch.select(slice(0, -len(lines.lengths))), batch.select(slice(-len(lines.lengths), None))
+    text, added = (
+        batch.select(slice(0, -len(lines.lengths))),
+        batch.select(slice(-len(lines.lengths), None)),
+    )
     inside = text.labels[:, 0] >= 0
     assert inside.sum() == len(corpus.tokens)
     assert set(text.ids[inside]) <= set(model.vocabulary.encode("□\ufffd"))
     assert set(text.ids[~inside]) <= {1, 2, 3, 4}
-    assert list(added.labels[added.lengths.cumsum() - 2, 0] > 0) == [False, True] * (len(lines.lengths) // 2)
+    assert list(added.labels[added.lengths.cumsum() - 2, 0] > 0) == [False, True] * (
+        len(lines.lengths) // 2
+    )
 
 
 def test_a_checkpoint_moves_between_the_gpu_and_the_cpu(gpu, tmp_path):
     def after(*backends):
         out = tmp_path / "-".join(backends)
         for steps, backend in enumerate(backends, 1):
-            assert train(out, f"{TINY} --backend {backend} --steps {steps} {'--resume' * (steps > 1)}") == 0
+            assert (
+                train(out, f"{TINY} --backend {backend} --steps {steps} {'--resume' * (steps > 1)}")
+                == 0
+            )
         return load_checkpoint(out)
 
-    (run, _, moved), (plain, _, expected) = after("cupy", "numpy", "cupy"), after("numpy", "numpy", "numpy")
+    (run, _, moved), (plain, _, expected) = (
+        after("cupy", "numpy", "cupy"),
+        after("numpy", "numpy", "numpy"),
+    )
     assert (run.step, run.characters) == (plain.step, plain.characters)
     assert {n: (x.shape, x.dtype) for n, x in moved.items()} == {
         n: (x.shape, x.dtype) for n, x in expected.items()
@@ -144,7 +157,9 @@ def test_the_shipped_model_punctuates(gpu):
     model = pickle.loads(pickle.dumps(pyseg.load(backend="cupy")))
     ours, theirs = model.predict(PASSAGE), pyseg.load(precision="fp32").predict(PASSAGE)
     assert "學而時習之，不亦說乎" in model.punctuate(PASSAGE)
-    assert [gap.probability for gap in ours] == pytest.approx([gap.probability for gap in theirs], abs=0.05)
+    assert [gap.probability for gap in ours] == pytest.approx(
+        [gap.probability for gap in theirs], abs=0.05
+    )
     assert model.punctuate("") == ""
 
 
@@ -160,13 +175,23 @@ def test_refusals(gpu, model_folder, monkeypatch, capsys, command):
 
     def last_words(*options):
         assert (
-            main([*command.format(text=text, model=model_folder).split(), "--backend", "cupy", *options]) == 1
+            main(
+                [
+                    *command.format(text=text, model=model_folder).split(),
+                    "--backend",
+                    "cupy",
+                    *options,
+                ]
+            )
+            == 1
         )
         return capsys.readouterr().err.splitlines()[-1]
 
     assert "computes in bf16" in last_words("--precision", "fp32")
     monkeypatch.setattr(limits, "allocation", 9999)
-    assert all(words in last_words() for words in ("too little memory", "PYSEG_GPU_ROWS below 98304"))
+    assert all(
+        words in last_words() for words in ("too little memory", "PYSEG_GPU_ROWS below 98304")
+    )
     monkeypatch.setenv("PYSEG_GPU_ROWS", "many")
     assert "PYSEG_GPU_ROWS is 'many'" in last_words()
 
@@ -178,9 +203,13 @@ def test_the_large_recipe_fits_the_wheel():
 
 
 def test_the_large_command_resumes_and_exports(gpu, tmp_path, monkeypatch, capsys):
-    small = replace(RECIPES["large"].architecture, layers=1, width=32, heads=1, hidden=32, bigram_buckets=99)
+    small = replace(
+        RECIPES["large"].architecture, layers=1, width=32, heads=1, hidden=32, bigram_buckets=99
+    )
     monkeypatch.setitem(RECIPES, "large", replace(RECIPES["large"], architecture=small))
-    command = partial(TOOL["main"], ["--corpus", str(SAMPLE), "--minutes", "10", "--out", str(tmp_path)])
+    command = partial(
+        TOOL["main"], ["--corpus", str(SAMPLE), "--minutes", "10", "--out", str(tmp_path)]
+    )
     step = Loop._step
 
     def sitting(loop):
@@ -222,9 +251,18 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(name, value)
     monkeypatch.setattr(timing, "_turn", lambda function, seconds: 1.0)
     monkeypatch.setattr(__main__, "threadpool_limits", lambda *limits: None)
-    monkeypatch.setitem(RECIPES, "default", replace(small, settings=replace(small.settings, characters=128)))
+    monkeypatch.setitem(
+        RECIPES, "default", replace(small, settings=replace(small.settings, characters=128))
+    )
     monkeypatch.setitem(models.ARCHITECTURES, "default", small.architecture)
-    command = ["--backend", "cupy", "--quick", "--json", "--out", str(table := tmp_path / "table.md")]
+    command = [
+        "--backend",
+        "cupy",
+        "--quick",
+        "--json",
+        "--out",
+        str(table := tmp_path / "table.md"),
+    ]
     __main__.main(command)
     rows = json.loads(capsys.readouterr().out)
     assert {(row["case"].split()[0], row["peer"]) for row in rows} == {

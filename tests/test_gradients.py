@@ -23,7 +23,9 @@ from pyseg_kernels.reference.activation import coarse_gelu, gelu
 LENGTHS = np.array([3, 1, 5])
 ROWS, WIDTH = 9, 8
 BERT = Architecture(layers=2, width=WIDTH, heads=2, hidden=11, max_length=5, dropout=0.2)
-DEFAULT = replace(BERT, post_norm=False, rotary=True, convolution=5, bigram_buckets=13, bigram_width=3)
+DEFAULT = replace(
+    BERT, post_norm=False, rotary=True, convolution=5, bigram_buckets=13, bigram_width=3
+)
 
 
 def assert_gradient(loss, x, gradient, name="x"):
@@ -35,7 +37,9 @@ def assert_gradient(loss, x, gradient, name="x"):
         x[index] = centre - 1e-6
         expected[index] = (above - loss()) / 2e-6
         x[index] = centre
-    np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=2e-5, equal_nan=False, err_msg=name)
+    np.testing.assert_allclose(
+        gradient, expected, rtol=1e-4, atol=2e-5, equal_nan=False, err_msg=name
+    )
 
 
 def randomize(layer, rng):
@@ -116,7 +120,13 @@ def test_layers_over_sequences(layer):
 @pytest.mark.parametrize("post_norm", [False, True])
 def test_block(post_norm):
     block = nn.Block(
-        ops, nn.SelfAttention(ops, WIDTH, 2), nn.FeedForward(ops, WIDTH, 7), WIDTH, post_norm, 0.2, 1e-5
+        ops,
+        nn.SelfAttention(ops, WIDTH, 2),
+        nn.FeedForward(ops, WIDTH, 7),
+        WIDTH,
+        post_norm,
+        0.2,
+        1e-5,
     )
     check(block, lambda x, h: block(x, h, LENGTHS, same_dropout()), inputs=2)
 
@@ -130,7 +140,9 @@ def test_tagger(architecture, rng):
 def test_cross_entropy(rng):
     logits, targets = rng.standard_normal((4, 5)), np.array([4, -1, 0, 2])
     assert_gradient(
-        lambda: ops.cross_entropy(logits, targets, 0.3)[0], logits, ops.cross_entropy(logits, targets, 0.3)[1]
+        lambda: ops.cross_entropy(logits, targets, 0.3)[0],
+        logits,
+        ops.cross_entropy(logits, targets, 0.3)[1],
     )
 
 
@@ -140,7 +152,9 @@ def test_objective_with_its_side_and_cloze_losses(rng, monkeypatch):
     labels = np.stack([[-1, 2, -1, -1, -1, 1, 0, 5, -1], *rng.integers(-1, 5, (2, ROWS))], 1)
     batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels, masked=0.7)
     terms, cross_entropy = [], ops.cross_entropy
-    monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
+    monkeypatch.setattr(
+        ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1]
+    )
 
     def loss():
         objective(batch, 0.25, same_dropout())
@@ -176,9 +190,14 @@ def test_the_papers_losses(task, architecture, fields, rng):
 
 def test_pretraining_teaches_the_encoder_its_two_tasks_alone(rng, monkeypatch):
     model = Model(replace(TINY_BERT, segments=True), Vocabulary([""] * 7), window=5, tags="six")
-    objective, batch = Pretraining(ops, model), Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None])
+    objective, batch = (
+        Pretraining(ops, model),
+        Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None]),
+    )
     terms, cross_entropy = [], ops.cross_entropy
-    monkeypatch.setattr(ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1])
+    monkeypatch.setattr(
+        ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1]
+    )
 
     def loss():
         terms.clear()
@@ -209,7 +228,9 @@ def test_dropout_keeps_the_mean_and_drops_its_share():
 
 def test_int8_gradients_are_close_to_exact_ones(rng):
     """Rounding has no slope to take differences of, so these are held against the gradients checked above."""
-    x, weight, z, dy = (rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20), (50, 20)))
+    x, weight, z, dy = (
+        rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20), (50, 20))
+    )
     results = []
     for backward in (ops.linear_backward, ops.int8_linear_backward):
         dweight, dbias = np.zeros((30, 20)), np.zeros(20)

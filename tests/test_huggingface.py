@@ -33,7 +33,12 @@ MARK_LABELS = {
 def save(folder, kind="BertForTokenClassification", labels=MARK_LABELS, **options):
     torch.manual_seed(0)
     model_class = getattr(transformers, kind)
-    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 37}
+    sizes = {
+        "hidden_size": 24,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 3,
+        "intermediate_size": 37,
+    }
     config = model_class.config_class(
         vocab_size=len(TOKENS) + 2,
         max_position_embeddings=40,
@@ -89,7 +94,9 @@ def test_a_form_outside_the_vocabulary_borrows_a_relative(tmp_path):
 
 def test_import_needs_no_framework(tmp_path):
     save(tmp_path)
-    script = "import pyseg, sys; pyseg.load(sys.argv[1]).logits([[1]]); print('torch' in sys.modules)"
+    script = (
+        "import pyseg, sys; pyseg.load(sys.argv[1]).logits([[1]]); print('torch' in sys.modules)"
+    )
     assert python("-c", script, tmp_path).stdout.strip() == b"False"
 
 
@@ -142,18 +149,23 @@ def test_other_models_are_refused(tmp_path, change, message):
 
 
 @pytest.mark.skipif(
-    "PYSEG_BERT" not in os.environ, reason="set PYSEG_BERT to a copy of google-bert/bert-base-chinese"
+    "PYSEG_BERT" not in os.environ,
+    reason="set PYSEG_BERT to a copy of google-bert/bert-base-chinese",
 )
 def test_bert_base_chinese(tmp_path):
     folder = Path(os.environ["PYSEG_BERT"])
     theirs = transformers.BertForTokenClassification.from_pretrained(
         folder, id2label=dict(enumerate(MARK_LABELS))
     )
-    ids = transformers.AutoTokenizer.from_pretrained(folder)([PASSAGE * 3], return_tensors="pt")["input_ids"]
+    ids = transformers.AutoTokenizer.from_pretrained(folder)([PASSAGE * 3], return_tensors="pt")[
+        "input_ids"
+    ]
     expected = theirs.eval().requires_grad_(False)(ids, output_hidden_states=True)
     encoder = open_model(folder, for_training=True).frozen(cpu, "fp32").encoder
     np.testing.assert_allclose(
-        encoder(ids[0].numpy(), np.array(ids.shape[1:]))[0], expected.hidden_states[-1][0], atol=1e-3
+        encoder(ids[0].numpy(), np.array(ids.shape[1:]))[0],
+        expected.hidden_states[-1][0],
+        atol=1e-3,
     )
     theirs.save_pretrained(tmp_path)
     shutil.copy(folder / "vocab.txt", tmp_path)

@@ -39,7 +39,9 @@ def assert_close(actual, expected, tolerance=2e-5):
     else:
         assert np.shape(actual) == np.shape(expected)
         scale = max(1, np.abs(expected).max())
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False)
+        np.testing.assert_allclose(
+            actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False
+        )
 
 
 def check(name, *args, tolerance=2e-5):
@@ -76,7 +78,9 @@ def test_linear(name, pack, m, k, n, gelu):
     z = normal(m, n) if gelu else None
     # After GELU's slope the two sides differ in the last bit, which can round to another int8 level.
     tolerance = 5e-3 if gelu and name == "int8_linear" else 2e-5
-    check(f"{name}_backward", normal(m, n), x, weight, z, normal(k, n), normal(n), tolerance=tolerance)
+    check(
+        f"{name}_backward", normal(m, n), x, weight, z, normal(k, n), normal(n), tolerance=tolerance
+    )
     assert_close(
         *(
             getattr(ops, f"packed_{name}")(x, getattr(ops, pack)(weight), bias, gelu)
@@ -86,12 +90,15 @@ def test_linear(name, pack, m, k, n, gelu):
 
 
 @pytest.mark.parametrize("pack", ["pack", "pack_int8"])
-@pytest.mark.parametrize(("rows", "width", "size"), [(1, 1, 1), (7, 33, 31), (15, 64, 32), (5, 16, 105)])
+@pytest.mark.parametrize(
+    ("rows", "width", "size"), [(1, 1, 1), (7, 33, 31), (15, 64, 32), (5, 16, 105)]
+)
 def test_class_linear(pack, rows, width, size):
     x, weight, bias = normal(6, rows, width), normal(width, 5 * size), normal(5 * size)
     classes = np.array([4, 0, 3, 1, 4, 2])
     ours, theirs = (
-        ops.class_linear(x, classes, getattr(ops, pack)(weight), bias, size) for ops in (cpu, reference)
+        ops.class_linear(x, classes, getattr(ops, pack)(weight), bias, size)
+        for ops in (cpu, reference)
     )
     assert_close(ours, theirs)
     whole = (x @ weight + bias).reshape(6, rows, 5, size)
@@ -100,7 +107,9 @@ def test_class_linear(pack, rows, width, size):
 
 def test_int8_neither_saturates_nor_divides_by_zero():
     x = np.repeat(np.float32([[1], [-1], [0]]), 512, axis=1)
-    y = cpu.packed_int8_linear(x, cpu.pack_int8(np.ascontiguousarray(x.T)), np.zeros(3, np.float32), False)
+    y = cpu.packed_int8_linear(
+        x, cpu.pack_int8(np.ascontiguousarray(x.T)), np.zeros(3, np.float32), False
+    )
     assert_close(y, x @ x.T)
 
 
@@ -109,7 +118,16 @@ def test_layer_norm(width):
     x, gain = 3 + normal(7, width), normal(width)
     for other in (None, normal(7, width)):
         check("add_layer_norm", x, other, gain, normal(width), 1e-3)
-        check("add_layer_norm_backward", other, normal(7, width), x, gain, 1e-3, normal(width), normal(width))
+        check(
+            "add_layer_norm_backward",
+            other,
+            normal(7, width),
+            x,
+            gain,
+            1e-3,
+            normal(width),
+            normal(width),
+        )
 
 
 @pytest.mark.parametrize("lengths", BATCHES)
@@ -156,7 +174,8 @@ def test_convolution(lengths, width):
 def test_elementwise(width):
     x = normal(11, width, std=5)
     assert_close(
-        cpu.activation.gelu_backward(dy := normal(11, width), x), reference.activation.gelu_backward(dy, x)
+        cpu.activation.gelu_backward(dy := normal(11, width), x),
+        reference.activation.gelu_backward(dy, x),
     )
     check("dropout", x, 0.3, 2**63 - 5)
     check("cross_entropy", 10 * x, RNG.integers(-1, width, 11), 0.1)
@@ -202,7 +221,9 @@ def test_gru_steps_add_up_to_the_recurrence(ops, count, width, pack):
 
 
 @pytest.mark.parametrize("merge", [False, True])
-@pytest.mark.parametrize(("beam", "choices", "history"), [(1, 1, 1), (2, 7, 1), (15, 2, 6), (37, 3, 3)])
+@pytest.mark.parametrize(
+    ("beam", "choices", "history"), [(1, 1, 1), (2, 7, 1), (15, 2, 6), (37, 3, 3)]
+)
 def test_keep_best_breaks_ties_alike(beam, choices, history, merge):
     candidates = RNG.choice([-np.inf, -3, -2, -1, 0, 1], (9, beam, choices))
     recent = RNG.integers(-1, 1, (9, beam, history))
@@ -214,8 +235,18 @@ def test_keep_best_breaks_ties_alike(beam, choices, history, merge):
 @pytest.mark.parametrize("lengths", BATCHES)
 @pytest.mark.parametrize("tags", [1, 6, 17])
 def test_chains(lengths, tags):
-    emissions, lengths, moves = normal(sum(lengths), tags, std=9), np.array(lengths), normal(tags, tags)
-    check("viterbi", emissions, lengths, Chain(moves.astype(float), *RNG.random((2, tags))), tolerance=0)
+    emissions, lengths, moves = (
+        normal(sum(lengths), tags, std=9),
+        np.array(lengths),
+        normal(tags, tags),
+    )
+    check(
+        "viterbi",
+        emissions,
+        lengths,
+        Chain(moves.astype(float), *RNG.random((2, tags))),
+        tolerance=0,
+    )
     path, allowed = RNG.integers(tags, size=len(emissions)), RNG.random((tags, tags)) < 0.5
     allowed[path[:-1], path[1:]] = allowed[0, 0] = True
     check("crf_loss", emissions, lengths, path, moves, allowed, 0.3, normal(tags, tags))
@@ -241,7 +272,12 @@ def test_optimizers(shape):
     check("muon", value, grad, mean, 0.1, 0.1)
     ids = [RNG.integers(shape[0], size=count) for count in (20, 1)]
     check(
-        "adagrad_rows", value, ids, [normal(len(part), shape[1]) for part in ids], normal(shape[0]) ** 2, 0.1
+        "adagrad_rows",
+        value,
+        ids,
+        [normal(len(part), shape[1]) for part in ids],
+        normal(shape[0]) ** 2,
+        0.1,
     )
 
 

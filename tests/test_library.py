@@ -53,7 +53,10 @@ def test_a_rerun_does_only_what_is_missing_or_out_of_date(capsys):
     assert punctuate("in -o out") == 0
     assert "1 of 3 files were done already" in capsys.readouterr().err
     assert Path("out/a.txt").stat().st_ino == kept
-    assert [Path(f"out/{name}.txt").read_bytes() for name in "bc"] == [expected(), expected(PASSAGE[:9])]
+    assert [Path(f"out/{name}.txt").read_bytes() for name in "bc"] == [
+        expected(),
+        expected(PASSAGE[:9]),
+    ]
     assert punctuate("in -o out --pairs none") == 0
     assert Path("out/a.txt").read_bytes() == expected(pairs="none") != expected()
 
@@ -79,7 +82,11 @@ def test_an_input_is_overwritten_only_when_asked():
 
 def test_results_inside_the_input_folder_are_not_read_again():
     assert punctuate("in -o in/out") == punctuate("in -o in/out") == 0
-    assert sorted(path.name for path in Path("in/out").rglob("[!.]*")) == ["a.txt", "b.txt", "c.txt"]
+    assert sorted(path.name for path in Path("in/out").rglob("[!.]*")) == [
+        "a.txt",
+        "b.txt",
+        "c.txt",
+    ]
 
 
 def test_files_in_the_way_are_not_lost(capsys):
@@ -87,7 +94,10 @@ def test_files_in_the_way_are_not_lost(capsys):
     Path("in/old/a.txt").write_bytes(b"original")
     assert punctuate("in -o in/old") == punctuate("in/a.txt missing.txt in/b.txt -o in/old") == 1
     assert "missing.txt: No such file" in capsys.readouterr().err
-    assert (Path("in/old/a.txt").read_bytes(), Path("in/old/b.txt").read_bytes()) == (b"original", expected())
+    assert (Path("in/old/a.txt").read_bytes(), Path("in/old/b.txt").read_bytes()) == (
+        b"original",
+        expected(),
+    )
 
 
 def test_a_replaced_file_keeps_its_mode_and_its_compression():
@@ -129,7 +139,10 @@ def test_a_pipe_is_never_taken_for_done():
 
 def test_on_standard_output_too_the_other_files_go_on(capsys):
     Path("a.xml").write_bytes(f"<TEI><body><p>{PASSAGE}</p></body></TEI>".encode())
-    assert main(["segment", "--model", "model", "--separator", "<", "a.xml", "in/b.txt", "-o", "-"]) == 1
+    assert (
+        main(["segment", "--model", "model", "--separator", "<", "a.xml", "in/b.txt", "-o", "-"])
+        == 1
+    )
     out, err = capsys.readouterr()
     assert out.replace("<", "") == PASSAGE
     assert "a.xml: < would break the XML" in err

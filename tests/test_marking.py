@@ -39,7 +39,9 @@ def test_the_best_balanced_tags_are_found(pairs, length, seed):
         )
 
     best = max(itertools.product(range(len(at)), repeat=length), key=score)
-    assert balanced_tags(p, pairs.depths, np.array([length]), outside, level, 1.0).tolist() == list(best)
+    assert balanced_tags(p, pairs.depths, np.array([length]), outside, level, 1.0).tolist() == list(
+        best
+    )
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ def visit(browser, tmp_path):
 
     def visit(segmenter, text, name="book.txt"):
         path = tmp_path / "page.html"
-        path.write_bytes(pages.proofreading_page(segmenter.stream([text], Options()), name).encode())
+        path.write_bytes(
+            pages.proofreading_page(segmenter.stream([text], Options()), name).encode()
+        )
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
@@ -62,14 +64,24 @@ def test_edits_survive_a_reload_and_download_in_the_layout(visit, oracle):
 def test_a_key_goes_to_each_doubtful_gap_on_every_page(visit, erratic_model):
     model, text = pyseg.Segmenter(erratic_model), bare(EDITION) * 25
     page = visit(model, text)
-    doubts = [n for n, gap in enumerate(model.predict(text)) if 20 <= round(100 * gap.probability) <= 80]
+    doubts = [
+        n for n, gap in enumerate(model.predict(text)) if 20 <= round(100 * gap.probability) <= 80
+    ]
     page.click("#direction")
-    for key, cell in (("n", next(n for n in doubts if n)), ("ArrowLeft", None), ("p", None), ("p", None)):
+    for key, cell in (
+        ("n", next(n for n in doubts if n)),
+        ("ArrowLeft", None),
+        ("p", None),
+        ("p", None),
+    ):
         page.keyboard.press(key)
         assert cell is None or page.get_attribute(".current.doubt", "data-cell") == str(cell)
     assert int(page.get_attribute(".current.doubt", "data-cell")) in doubts[-2:]
     assert page.inner_text("#page") == "2 / 2"
-    assert page.evaluate("getComputedStyle(document.querySelector('main')).writingMode") == "vertical-rl"
+    assert (
+        page.evaluate("getComputedStyle(document.querySelector('main')).writingMode")
+        == "vertical-rl"
+    )
     assert downloaded(page) == model.punctuate(text)
 
 

@@ -39,7 +39,19 @@ INLINE = [
     "<![CDATA[<天&]]>",
     *"()【】",
 ]
-ELEMENTS = ["p", "hi", "seg", "note", "choice", "app", "rdg", "g", "fw", "seg type='comm'", "t:l xmlns:t='u'"]
+ELEMENTS = [
+    "p",
+    "hi",
+    "seg",
+    "note",
+    "choice",
+    "app",
+    "rdg",
+    "g",
+    "fw",
+    "seg type='comm'",
+    "t:l xmlns:t='u'",
+]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +72,9 @@ def arbitrary_text(seed, extra=""):
         lambda: chr(rng.randrange(0x110000)),
         lambda: chr(rng.randrange(0x2000)),
     ]
-    return "天" + "".join(rng.choices(sources, [2, 1, 5, 0.5, 0.5])[0]() for _ in range(rng.randrange(40)))
+    return "天" + "".join(
+        rng.choices(sources, [2, 1, 5, 0.5, 0.5])[0]() for _ in range(rng.randrange(40))
+    )
 
 
 def arbitrary_xml(rng, depth=0):

@@ -22,7 +22,9 @@ from pyseg_kernels.cpu.target import FEATURES
 
 TEXT = "\n".join([PASSAGE * 3] * 40)
 AVX2 = "avx,avx2,fma"
-COMPILE_ONE = "import numpy as np; from pyseg_kernels import cpu; print(cpu.dropout(np.ones(3, 'f'), 0.0, 1))"
+COMPILE_ONE = (
+    "import numpy as np; from pyseg_kernels import cpu; print(cpu.dropout(np.ones(3, 'f'), 0.0, 1))"
+)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,9 @@ def test_one_model_in_many_threads(erratic_model):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+@pytest.mark.parametrize(
+    "method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
+)
 def test_a_used_model_in_other_processes(erratic_model, method):
     model = pyseg.Segmenter(erratic_model, "numba")
     expected = model.punctuate(TEXT)
@@ -115,12 +119,17 @@ def test_a_steady_training_step_allocates_no_large_array(erratic_model, rng, mon
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])
 def test_idle_threads_share_a_lone_sequence_s_products(erratic_model, rng, monkeypatch, precision):
-    logits, ids = pyseg.Segmenter(erratic_model, "numba", precision).logits, rng.integers(9, size=(1, 23))
+    logits, ids = (
+        pyseg.Segmenter(erratic_model, "numba", precision).logits,
+        rng.integers(9, size=(1, 23)),
+    )
     alone, shares, linear = logits(ids), [], sys.modules["pyseg_kernels.cpu.linear"]
     monkeypatch.setattr(threads, "_count", 3)
     monkeypatch.setattr(linear, "WORTH_A_THREAD", 1)
     monkeypatch.setattr(
-        linear, "parallel_map", lambda f, rows: shares.append(len(rows)) or threads.parallel_map(f, rows)
+        linear,
+        "parallel_map",
+        lambda f, rows: shares.append(len(rows)) or threads.parallel_map(f, rows),
     )
     np.testing.assert_array_equal(logits(ids), alone)
     assert min(shares) > 1

@@ -42,7 +42,8 @@ def test_scripts_get_the_same_marks():
 
 def test_segment_and_punctuate_break_at_the_same_gaps():
     assert (
-        pyseg.segment(PASSAGE) == regex.split("[，。？！、：；]", pyseg.punctuate(PASSAGE, pairs="none"))[:-1]
+        pyseg.segment(PASSAGE)
+        == regex.split("[，。？！、：；]", pyseg.punctuate(PASSAGE, pairs="none"))[:-1]
     )
 
 
@@ -67,7 +68,9 @@ def test_a_paragraph_does_not_depend_on_its_batch_mates(backend):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int8", 0)])
 def test_back_ends_agree(precision, tolerance):
-    results = [pyseg.load(backend=name, precision=precision).predict(BARE) for name in ("numpy", "numba")]
+    results = [
+        pyseg.load(backend=name, precision=precision).predict(BARE) for name in ("numpy", "numba")
+    ]
     np.testing.assert_allclose(
         *([gap.probability for gap in gaps] for gaps in results), rtol=0, atol=tolerance
     )
@@ -104,14 +107,19 @@ def test_a_model_can_be_pickled(erratic_model):
     assert pickle.loads(pickle.dumps(model)).predict(PASSAGE) == expected
 
 
-@pytest.mark.parametrize("option", [{"pairs": "round"}, {"lines": 21}, {"existing": ""}, {"threshold": 50}])
+@pytest.mark.parametrize(
+    "option", [{"pairs": "round"}, {"lines": 21}, {"existing": ""}, {"threshold": 50}]
+)
 def test_bad_keywords_are_refused(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         pyseg.punctuate(PASSAGE, **option)
 
 
 def test_many_texts_get_what_each_gets_alone():
-    model, texts = pyseg.load(), ["", *BARE.splitlines()[:20], "\n", f"<TEI><body>{PASSAGE}</body></TEI>"]
+    model, texts = (
+        pyseg.load(),
+        ["", *BARE.splitlines()[:20], "\n", f"<TEI><body>{PASSAGE}</body></TEI>"],
+    )
     assert list(model.punctuate_all(iter(texts), pairs="curly")) == [
         model.punctuate(t, pairs="curly") for t in texts
     ]
@@ -121,13 +129,21 @@ def test_many_texts_get_what_each_gets_alone():
 
 def test_a_higher_threshold_keeps_the_surer_breaks():
     model = pyseg.load()
-    many, few = ({gap.offset for gap in model.predict(BARE, threshold=p) if gap.mark} for p in (0.1, 0.9))
+    many, few = (
+        {gap.offset for gap in model.predict(BARE, threshold=p) if gap.mark} for p in (0.1, 0.9)
+    )
     assert few < many
     assert few == {gap.offset for gap in model.predict(BARE) if gap.probability > 0.9}
 
 
 def test_headings_get_no_mark_but_short_sentences_do():
-    headings = ["欽定四庫全書", "\u3000容齋隨筆卷三", "宋\u3000洪邁\u3000撰", "始計第一", "卷之十二"]
+    headings = [
+        "欽定四庫全書",
+        "\u3000容齋隨筆卷三",
+        "宋\u3000洪邁\u3000撰",
+        "始計第一",
+        "卷之十二",
+    ]
     sentences = ["帝從之", "不許", "是歲大旱", "尋卒"]
     lines = pyseg.punctuate("\n".join(headings + sentences)).split("\n")
     assert lines[: len(headings)] == headings

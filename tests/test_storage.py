@@ -27,11 +27,14 @@ def test_a_saved_model_comes_back_whole(erratic_model, model_folder):
 def test_a_compact_model_is_small_and_close(erratic_model, model_folder, tmp_path):
     save_model(erratic_model, tmp_path / "small", compact=True)
     full, small = (
-        (folder / "model.safetensors").stat().st_size for folder in (model_folder, tmp_path / "small")
+        (folder / "model.safetensors").stat().st_size
+        for folder in (model_folder, tmp_path / "small")
     )
     assert small < full / 3
     for name, value in open_model(tmp_path / "small").weights.items():
-        np.testing.assert_allclose(value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 250)
+        np.testing.assert_allclose(
+            value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 250
+        )
 
 
 @pytest.mark.parametrize("stored", FORMAT_1, ids=lambda folder: folder.name)
@@ -53,7 +56,10 @@ def test_a_truncated_file_is_named(model_folder, name, share):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=FORMAT_VERSION + 1), "model.json has format .* upgrade pyseg"),
+        (
+            lambda d: d.update(format_version=FORMAT_VERSION + 1),
+            "model.json has format .* upgrade pyseg",
+        ),
         (lambda d: d.pop("format_version"), "model.json has no pyseg format version"),
         (lambda d: d.pop("architecture"), "model.json does not describe a model"),
         (lambda d: d.update(window=10_000), "model.json does not describe a model"),
@@ -69,7 +75,8 @@ def test_a_newer_or_mismatched_description_is_named(model_folder, change, messag
 
 def test_a_tensor_of_the_wrong_shape_is_named(erratic_model, tmp_path):
     save_model(
-        replace(erratic_model, weights=erratic_model.weights | {"head.bias": np.zeros(3, "f")}), tmp_path
+        replace(erratic_model, weights=erratic_model.weights | {"head.bias": np.zeros(3, "f")}),
+        tmp_path,
     )
     with pytest.raises(pyseg.PysegError, match=r"head.bias should be \(27,\), but is \(3,\)"):
         pyseg.load(tmp_path)
@@ -84,5 +91,10 @@ def test_missing_files_are_named(model_folder):
 
 
 def test_a_checksum_covers_the_partner(erratic_model):
-    other = replace(erratic_model, weights={name: x + 1 for name, x in erratic_model.weights.items()})
-    assert len({checksum(replace(erratic_model, partner=m)) for m in (None, erratic_model, other)}) == 3
+    other = replace(
+        erratic_model, weights={name: x + 1 for name, x in erratic_model.weights.items()}
+    )
+    assert (
+        len({checksum(replace(erratic_model, partner=m)) for m in (None, erratic_model, other)})
+        == 3
+    )

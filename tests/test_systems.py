@@ -71,7 +71,9 @@ def test_every_recipe_is_tried():
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_system_learns_and_punctuates(trained, name):
     segmenter = pyseg.load(trained / name, backend="numba")
-    assert scores(confusion(segmenter, [TEXT]))["break"]["f1"] > (20 if name == "bert-pretrain" else 80)
+    assert scores(confusion(segmenter, [TEXT]))["break"]["f1"] > (
+        20 if name == "bert-pretrain" else 80
+    )
     text = f"{PASSAGE * 9}\n\n學\n\n{PASSAGE}"
     result = pickle.loads(pickle.dumps(segmenter)).punctuate(text)
     assert result != text == result.translate(dict.fromkeys(map(ord, "，。？！、：；")))
@@ -82,7 +84,10 @@ def test_a_system_learns_and_punctuates(trained, name):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_labels_depend_on_neither_back_end_nor_batch(trained, name):
     model = open_model(trained / name)
-    alone, among = label(model, PASSAGE * 5, "numpy"), label(model, f"{PASSAGE * 5}\n子曰\n{PASSAGE}")
+    alone, among = (
+        label(model, PASSAGE * 5, "numpy"),
+        label(model, f"{PASSAGE * 5}\n子曰\n{PASSAGE}"),
+    )
     assert alone.marks.min() > 0 and 0 <= alone.breaks.min() <= alone.breaks.max() <= 1
     for ours, theirs in zip(alone[:3], among[:3], strict=True):
         np.testing.assert_allclose(ours, theirs[: len(ours)], atol=1e-3)
@@ -121,7 +126,10 @@ def test_taggers_decode_by_their_formulas(trained, name):
 def test_the_language_model_finds_the_insertion_with_the_best_score(trained, penalty):
     """Against every way to punctuate four characters, each scored by the loss that training uses."""
     model, text = open_model(trained / "gru-lm"), "曰學乎有"
-    task, ids = LanguageModelling(reference, model), np.array([1, *model.vocabulary.encode(text), 2])
+    task, ids = (
+        LanguageModelling(reference, model),
+        np.array([1, *model.vocabulary.encode(text), 2]),
+    )
     task.tagger.use_weights(model.weights)
 
     def score(marks):
@@ -141,12 +149,16 @@ def test_a_title_gets_no_final_mark_and_a_paragraph_does(trained):
 
 
 def test_a_language_model_follows_a_weighty_partner(trained, tmp_path):
-    options = f"--recipe gru-lm --width 8 --steps 1 --combine {trained / 'crf'} --combine-weight 500"
+    options = (
+        f"--recipe gru-lm --width 8 --steps 1 --combine {trained / 'crf'} --combine-weight 500"
+    )
     assert train(tmp_path, options) == 0
     assert train(tmp_path, "--resume --length-penalty 0.2") == 0
     model = open_model(tmp_path)
     assert model.decoding.length_penalty == 0.2
-    np.testing.assert_array_equal(label(model, TEXT).chosen, label(model.partner, TEXT).breaks > 0.5)
+    np.testing.assert_array_equal(
+        label(model, TEXT).chosen, label(model.partner, TEXT).breaks > 0.5
+    )
     (tmp_path / "partner" / "model.json").unlink()
     with pytest.raises(pyseg.PysegError, match="partner is missing"):
         open_model(tmp_path)
@@ -155,9 +167,13 @@ def test_a_language_model_follows_a_weighty_partner(trained, tmp_path):
 @pytest.mark.parametrize("keep", [1, 2])
 def test_the_sliding_window_agrees_with_overlapping_ones(trained, erratic_model, keep):
     model, text = replace(open_model(trained / "crf"), window=24), TEXT.replace("\n", "", 9)
-    assert (label(decoded(model, sliding=keep), text).chosen == label(model, text).chosen).mean() > 0.98
+    assert (
+        label(decoded(model, sliding=keep), text).chosen == label(model, text).chosen
+    ).mean() > 0.98
     short = PASSAGE[:20]
-    np.testing.assert_equal(label(decoded(erratic_model, sliding=keep), short), label(erratic_model, short))
+    np.testing.assert_equal(
+        label(decoded(erratic_model, sliding=keep), short), label(erratic_model, short)
+    )
 
 
 @pytest.mark.parametrize("recipe", ["bert", "bert-bilstm-crf --tags punctuation"])
@@ -172,7 +188,9 @@ def test_fine_tuning_starts_from_the_pretrained_encoder(trained, recipe, tmp_pat
 
 def test_a_head_for_new_tags_learns_faster_than_the_body_would_let_it(trained, tmp_path):
     assert train(tmp_path, f"--init {trained / 'bigru'} --tags punctuation --steps 20") == 0
-    assert scores(confusion(pyseg.load(tmp_path), [TEXT]))["break"]["f1"] > 40  # 25 at the body's rate
+    assert (
+        scores(confusion(pyseg.load(tmp_path), [TEXT]))["break"]["f1"] > 40
+    )  # 25 at the body's rate
 
 
 def first_batch(model, cache):
@@ -186,7 +204,8 @@ def test_a_cut_window_has_the_tags_of_its_whole_paragraph(erratic_model, name, t
     ids = erratic_model.vocabulary.encode("".join(map(chr, gaps.codes)))
     expected = sorted(zip(ids, SCHEMES[name].encode(gaps.labels, gaps.lengths), strict=True))
     assert (
-        sorted(pair for pair in zip(batch.ids, batch.labels[:, 0], strict=True) if pair[1] >= 0) == expected
+        sorted(pair for pair in zip(batch.ids, batch.labels[:, 0], strict=True) if pair[1] >= 0)
+        == expected
     )
 
 
@@ -205,7 +224,9 @@ def test_pretraining_masks_and_swaps_its_share(erratic_model, rng, tmp_path):
 @pytest.mark.parametrize(("option", "ids"), [("", 1), ("--no-fold 㑹", 2), ("--no-fold", 3)])
 def test_folding_can_be_turned_off(option, ids, tmp_path):
     (tmp_path / "a.txt").write_text("会會㑹，会會㑹。\n", encoding="utf-8")
-    assert train(tmp_path / "m", f"--recipe crf --steps 1 --corpus {tmp_path / 'a.txt'} {option}") == 0
+    assert (
+        train(tmp_path / "m", f"--recipe crf --steps 1 --corpus {tmp_path / 'a.txt'} {option}") == 0
+    )
     found = open_model(tmp_path / "m").vocabulary.encode("会會㑹")
     assert len(set(found)) == ids and found.all()
 
@@ -233,7 +254,9 @@ def test_options_that_do_not_go_together_are_refused(trained, options, message, 
     assert not (tmp_path / "m").exists()
 
 
-@pytest.mark.parametrize("change", [{"tags": "bio"}, {"network": "cnn"}, {"decoding": {"beam": 1.5}}])
+@pytest.mark.parametrize(
+    "change", [{"tags": "bio"}, {"network": "cnn"}, {"decoding": {"beam": 1.5}}]
+)
 def test_a_description_that_makes_no_sense_is_named(trained, change, tmp_path):
     description = json.loads(Path(trained, "bigru", "model.json").read_bytes())
     (tmp_path / "model.json").write_text(json.dumps(description | change))

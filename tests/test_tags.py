@@ -30,13 +30,19 @@ def test_tags_give_the_labels_back(name, rng):
     labels, lengths = rng.integers(1, 8, 300) * (rng.random(300) < 0.3), np.array([1, 199, 100])
     labels[lengths.cumsum() - 1] = 3
     decoded = SCHEMES[name].decode(SCHEMES[name].encode(labels, lengths), lengths)
-    np.testing.assert_array_equal(decoded, labels if name == "punctuation" else FULL_STOP * (labels > 0))
+    np.testing.assert_array_equal(
+        decoded, labels if name == "punctuation" else FULL_STOP * (labels > 0)
+    )
 
 
 @pytest.mark.parametrize(("name", "length"), [("bi", 5), ("six", 6), ("punctuation", 3)])
 def test_the_legal_runs_are_just_those_that_some_text_has(name, length):
     scheme, lengths = SCHEMES[name], np.array([length])
     for run in map(np.array, product(range(len(scheme.tags)), repeat=length)):
-        if scheme.opens[run[0]] and scheme.closes[run[-1]] and scheme.allowed[run[:-1], run[1:]].all():
+        if (
+            scheme.opens[run[0]]
+            and scheme.closes[run[-1]]
+            and scheme.allowed[run[:-1], run[1:]].all()
+        ):
             np.testing.assert_array_equal(scheme.encode(scheme.decode(run, lengths), lengths), run)
     assert scheme.allowed.sum() == {"bi": 4, "six": 12, "punctuation": 14 * 8}[name]

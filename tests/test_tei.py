@@ -51,11 +51,17 @@ LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f'<!DOCTYPE TEI [<!ENTITY e0 "哈">{LAUGHS}]><TEI n="&e11;"><body>&e11;</body></TEI>', "entity bomb"),
+        (
+            f'<!DOCTYPE TEI [<!ENTITY e0 "哈">{LAUGHS}]><TEI n="&e11;"><body>&e11;</body></TEI>',
+            "entity bomb",
+        ),
         ("<TEI><body>\n<p>白日</body></TEI>", "not well formed .*line 2"),
         ("<TEI><teiHeader>白日</teiHeader></TEI>", "no <body>"),
         ("<TEI>" + "<a>" * 999 + "</a>" * 999 + "</TEI>", "deep"),
-        ('<?xml version="1.0" encoding="us-ascii"?><TEI><body>&#x767d;</body></TEI>', "cannot hold marks"),
+        (
+            '<?xml version="1.0" encoding="us-ascii"?><TEI><body>&#x767d;</body></TEI>',
+            "cannot hold marks",
+        ),
         ("<TEI><body>" + "白" * 20_000 + "</body></TEI>", "20,000 characters at most"),
     ],
     ids=range(6),

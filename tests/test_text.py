@@ -37,12 +37,25 @@ def test_where_a_mark_may_go(text, expected):
 
 def test_existing_marks_become_labels():
     gaps = Gaps("子曰: “學而”，不亦說乎？！\n\n。《易》、也")
-    assert [MARKS[label] for label in gaps.labels] == ["", "：", "", "，", "", "", "", "？", "、", ""]
+    assert [MARKS[label] for label in gaps.labels] == [
+        "",
+        "：",
+        "",
+        "，",
+        "",
+        "",
+        "",
+        "？",
+        "、",
+        "",
+    ]
     assert gaps.lengths.tolist() == [8, 2]
 
 
 def test_every_form_of_a_character_has_its_id():
-    vocabulary = Vocabulary.from_counts(np.bincount(to_codes("高會远远德德之"), minlength=0x110000), 1)
+    vocabulary = Vocabulary.from_counts(
+        np.bincount(to_codes("高會远远德德之"), minlength=0x110000), 1
+    )
     simplified, traditional, woodblock = (
         vocabulary.encode(text).tolist() for text in ("高会远德", "高會遠德", "髙㑹逺徳")
     )
@@ -96,6 +109,11 @@ def test_random_windows_hold_each_character_once(size, rng):
 
 
 def test_split_evenly():
-    assert split_evenly(np.full(8, 100), 512, 4) == [slice(0, 2), slice(2, 4), slice(4, 6), slice(6, 8)]
+    assert split_evenly(np.full(8, 100), 512, 4) == [
+        slice(0, 2),
+        slice(2, 4),
+        slice(4, 6),
+        slice(6, 8),
+    ]
     assert split_evenly(np.array([900]), 512, 2) == [slice(0, 1)]
     assert split_evenly(np.array([], int), 512) == []

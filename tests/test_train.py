@@ -45,7 +45,9 @@ def test_with_no_arguments_it_trains_a_demonstration_that_learns(tmp_path):
     result = python("-m", "pyseg.train", TMPDIR=str(tmp_path))
     report = result.stderr.decode()
     assert (result.returncode, result.stdout) == (0, b"")
-    assert all(words in report for words in ("demonstration", "loss", "characters/s", "held-out F1"))
+    assert all(
+        words in report for words in ("demonstration", "loss", "characters/s", "held-out F1")
+    )
     (folder,) = tmp_path.glob("pyseg-demo-*")
     assert scores(confusion(pyseg.load(folder), [TEXT]))["mark"]["f1"] > 80
 
@@ -112,7 +114,8 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(monkeypatch, 
     assert "not finite at step 3" in capsys.readouterr().err
     assert load_checkpoint(Path("m"))[0].step == 3
     assert all(
-        np.isfinite(value).all() for value in [*state("m").values(), *open_model("m").weights.values()]
+        np.isfinite(value).all()
+        for value in [*state("m").values(), *open_model("m").weights.values()]
     )
 
 

@@ -32,7 +32,9 @@ def framed(model: Model) -> Array:
 def draw_attention() -> Figure:
     model, seen = open_model("default"), []
     network = model.frozen(reference, "fp32")
-    network.encoder.blocks[BLOCK].attention.attend = lambda *x: seen.append(x[0]) or reference.attention(*x)
+    network.encoder.blocks[BLOCK].attention.attend = lambda *x: (
+        seen.append(x[0]) or reference.attention(*x)
+    )
     network(framed(model), LENGTHS + 2)
     q, k, _ = seen[0].transpose(1, 2, 0, 3)
     figure, names = Figure(figsize=(12, 3.4), layout="constrained"), ["〈", *TEXT, "〉"]
@@ -53,14 +55,19 @@ def draw_trellis(folder: str) -> Figure:
         segmenter.logits([framed(model)])[0, 1:-1],
         np.where(scheme.allowed, model.weights["crf.transitions"], -np.inf),
     )
-    edges = {"start": np.where(scheme.opens, 0, -np.inf), "end": np.where(scheme.closes, 0, -np.inf)}
+    edges = {
+        "start": np.where(scheme.opens, 0, -np.inf),
+        "end": np.where(scheme.closes, 0, -np.inf),
+    }
     figure = Figure(figsize=(9, 2.8), layout="constrained")
     axes, p = figure.subplots(), marginals(*chain, **edges)
     for t in range(len(TEXT) - 1):
         for before, after in np.argwhere(scheme.allowed):
             axes.plot([t, t + 1], [before, after], color="0.88", linewidth=0.6, zorder=0)
     axes.plot(viterbi(*chain, **edges)[0], color="C3", zorder=1)
-    dots = axes.scatter(*np.indices(p.shape), c=p, s=130, cmap="Blues", vmin=0, vmax=1, edgecolors="0.6")
+    dots = axes.scatter(
+        *np.indices(p.shape), c=p, s=130, cmap="Blues", vmin=0, vmax=1, edgecolors="0.6"
+    )
     figure.colorbar(dots, label="marginal", pad=0.01)
     axes.set_xticks(range(len(TEXT)), TEXT)
     axes.set_yticks(range(len(scheme.tags)), scheme.tags)
@@ -78,9 +85,9 @@ def draw_beam(folder: str) -> Figure:
         trail.append(beams)
         return scorer(beams)
 
-    best = beam_search(recorded, LENGTHS, BEAM, length_penalty=model.decoding.length_penalty, sizes=[1, 2])[
-        0
-    ][0, 0]
+    best = beam_search(
+        recorded, LENGTHS, BEAM, length_penalty=model.decoding.length_penalty, sizes=[1, 2]
+    )[0][0, 0]
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     axes, paths = figure.subplots(), [[]] * BEAM
     for t, beams in enumerate(trail[1:]):
@@ -93,7 +100,11 @@ def draw_beam(folder: str) -> Figure:
             axes.plot([t - 1, t], [beams.parents[0, w], w], color=colour, zorder=0)
             axes.scatter(t, w, s=70, color="black" if paths[w][-1] else "white", edgecolors="black")
             axes.text(
-                t, w - 0.2, f"{beams.scores[0, w] - beams.scores[0, 0]:.1f}" * bool(w), ha="center", size=7
+                t,
+                w - 0.2,
+                f"{beams.scores[0, w] - beams.scores[0, 0]:.1f}" * bool(w),
+                ha="center",
+                size=7,
             )
     axes.set_xticks(range(len(TEXT) - 1), TEXT[:-1])
     axes.set_yticks(range(BEAM), range(1, BEAM + 1))
@@ -103,7 +114,9 @@ def draw_beam(folder: str) -> Figure:
 
 if __name__ == "__main__":
     crf, language_model = sys.argv[1:]
-    matplotlib.rcParams["font.family"] = "Noto Serif CJK JP"  # the name of the collection's first face
+    matplotlib.rcParams["font.family"] = (
+        "Noto Serif CJK JP"  # the name of the collection's first face
+    )
     pictures = {
         "attention": draw_attention(),
         "trellis": draw_trellis(crf),

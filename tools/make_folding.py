@@ -21,7 +21,9 @@ def rows(path: str) -> list[list[str]]:
 
 
 def main(opencc: str, variants: str) -> None:
-    compatibility = map(chr, [*range(0x2F00, 0x2FD6), *range(0xF900, 0xFB00), *range(0x2F800, 0x2FA1E)])
+    compatibility = map(
+        chr, [*range(0x2F00, 0x2FD6), *range(0xF900, 0xFB00), *range(0x2F800, 0x2FA1E)]
+    )
     fold = {form: unicodedata.normalize("NFKC", form) for form in compatibility}
     fold |= {row[0]: row[1] for row in rows(opencc) + rows(variants)[1:]}
     groups = defaultdict(list)
@@ -35,7 +37,9 @@ def main(opencc: str, variants: str) -> None:
         if root != form:
             groups[root].append(form)
     table = "".join(root + "".join(forms) + "\n" for root, forms in sorted(groups.items()))
-    (Path(__file__).parents[1] / "pyseg/text/folding.txt").write_text(HEADER + table, encoding="utf-8")
+    (Path(__file__).parents[1] / "pyseg/text/folding.txt").write_text(
+        HEADER + table, encoding="utf-8"
+    )
 
 
 if __name__ == "__main__":

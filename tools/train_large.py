@@ -31,7 +31,9 @@ def train_and_export(args: argparse.Namespace, others: list[str]) -> int:
     if (args.out / CHECKPOINT).exists():
         command += ["--resume"]
     else:
-        open_corpus(args.corpus, args.encoding, args.out / CACHE)  # now, to know how much time is left
+        open_corpus(
+            args.corpus, args.encoding, args.out / CACHE
+        )  # now, to know how much time is left
         left = STEPS_SHARE * (args.minutes - (time.monotonic() - started) / 60) - SETUP_MINUTES
         if not left > 0:
             raise PysegError(f"{args.minutes} minutes leave none for training; raise --minutes")
@@ -42,7 +44,9 @@ def train_and_export(args: argparse.Namespace, others: list[str]) -> int:
     save_model(open_model(args.out), export, compact=True)
     size = sum(len(zlib.compress(file.read_bytes())) for file in export.glob("model.*"))
     if size > ROOM:
-        raise PysegError(f"{export} would take {size / 1e6:.1f} MB of a 40 MB wheel; train a smaller --width")
+        raise PysegError(
+            f"{export} would take {size / 1e6:.1f} MB of a 40 MB wheel; train a smaller --width"
+        )
     print(f"{export} takes {size / 1e6:.1f} MB in a wheel.", file=sys.stderr)
     return 0
 
@@ -50,7 +54,9 @@ def train_and_export(args: argparse.Namespace, others: list[str]) -> int:
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     parser.add_argument("--corpus", nargs="+", type=Path, required=True, metavar="PATH")
-    parser.add_argument("--minutes", type=float, required=True, metavar="M", help="for the whole run")
+    parser.add_argument(
+        "--minutes", type=float, required=True, metavar="M", help="for the whole run"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--export", type=Path, metavar="DIR", help="default: export, inside --out")
     parser.add_argument("--backend", default="cupy")

@@ -44,7 +44,9 @@ def _widened(x: Any) -> Any:
     return _each_float(lambda array: array.astype(np.float32), x)
 
 
-def assert_close(name: str, actual: Any, expected: Any, tolerance: float, before: Any = None) -> None:
+def assert_close(
+    name: str, actual: Any, expected: Any, tolerance: float, before: Any = None
+) -> None:
     """To within a share of the largest value, or of the largest change since `before`. NaN fails."""
     if isinstance(expected, list | tuple):
         for parts in zip(actual, expected, before or [None] * len(expected), strict=True):
@@ -74,7 +76,12 @@ def check(name: str, *arguments: Any, tolerance: float = ROUNDING, operation: An
 
 def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
     for (m, k, n), multiply in combinations(shapes, CONTENDERS):
-        name, a, b, bias = multiply.__name__, activations(m, k), parameters(k, n, std=k**-0.5), parameters(n)
+        name, a, b, bias = (
+            multiply.__name__,
+            activations(m, k),
+            parameters(k, n, std=k**-0.5),
+            parameters(n),
+        )
         expected = _widened(a) @ b
         z, activated, totals = cupy.empty((m, n), BF16), cupy.empty((m, n), BF16), parameters(m, n)
         multiply(factor(a), factor(b), z, bias, activated)
@@ -99,7 +106,9 @@ def linear() -> None:
 
 
 def attention(batches: list[list[int]] = BATCHES) -> None:
-    for lengths, (heads, width) in combinations(map(np.array, batches), [(1, 6), (3, 32), (1, 40), (2, 64)]):
+    for lengths, (heads, width) in combinations(
+        map(np.array, batches), [(1, 6), (3, 32), (1, 40), (2, 64)]
+    ):
         qkv = activations(lengths.sum(), 3, heads, width, std=1.5)
         check("rotate", qkv, lengths, *rotary_tables(lengths.max(), width))
         check("attention", qkv, lengths)
@@ -116,10 +125,23 @@ def convolution(batches: list[list[int]] = BATCHES) -> None:
 
 def norm(rows: int = 37) -> None:
     for width in WIDTHS[1:]:
-        x, dy, gain = activations(rows, width) + BF16.type(1), activations(rows, width), parameters(width)
+        x, dy, gain = (
+            activations(rows, width) + BF16.type(1),
+            activations(rows, width),
+            parameters(width),
+        )
         for other in (activations(rows, width), None):
             check("add_layer_norm", x, other, gain, parameters(width), 1e-5)
-            check("add_layer_norm_backward", other, dy, x, gain, 1e-5, parameters(width), parameters(width))
+            check(
+                "add_layer_norm_backward",
+                other,
+                dy,
+                x,
+                gain,
+                1e-5,
+                parameters(width),
+                parameters(width),
+            )
 
 
 def activation(rows: int = 11) -> None:
@@ -137,7 +159,11 @@ def classes() -> None:
     for width, size in ((1, 1), (33, 7), (64, 104)):
         layer = parameters(width, 5 * size), parameters(5 * size)
         check(
-            "class_linear", activations(4, 3, width), np.array([4, 0, 2, 4]), *layer, operation=_class_linear
+            "class_linear",
+            activations(4, 3, width),
+            np.array([4, 0, 2, 4]),
+            *layer,
+            operation=_class_linear,
         )
 
 
@@ -155,7 +181,9 @@ def optimizers(shapes: tuple[tuple[int, int], ...] = ((1, 1), (7, 33), (136, 31)
     for shape in shapes:
         value, grad, mean = parameters(*shape), parameters(*shape), parameters(*shape)
         check("adamw", value, grad, mean, parameters(*shape) ** 2, 3, 0.1, 0.1, tolerance=1e-3)
-        check("muon", value, grad, mean, 0.1, 0.1, tolerance=0.1)  # Newton-Schulz steps magnify rounding
+        check(
+            "muon", value, grad, mean, 0.1, 0.1, tolerance=0.1
+        )  # Newton-Schulz steps magnify rounding
 
 
 def _check_packed(name: str, *arguments: Any) -> None:
@@ -167,7 +195,9 @@ def _check_packed(name: str, *arguments: Any) -> None:
     check(name, *arguments, operation=operation)
 
 
-def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13), (3, 1, 40))) -> None:
+def recurrences(
+    sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13), (3, 1, 40)),
+) -> None:
     for count, directions, width in sizes:
         lengths = np.append(_rng.integers(1, 7, count - 1), 9)
         h, c, dh = (activations(lengths.sum(), directions, width, std=0.5) for _ in range(3))
@@ -178,25 +208,49 @@ def recurrences(sizes: tuple[tuple[int, int, int], ...] = ((1, 1, 3), (17, 2, 13
             if name == "gru":
                 table, which = activations(5, 3, width), np.append(_rng.integers(-1, 5, count), 4)
                 _check_packed("gru_step", table, which, activations(count + 1, width), matrices[:2])
-            opened, grads = _rng.random(x.shape).astype(BF16), [parameters(*u.shape) for u in matrices]
+            opened, grads = (
+                _rng.random(x.shape).astype(BF16),
+                [parameters(*u.shape) for u in matrices],
+            )
             states = (h, c) if name == "lstm" else (h,)
             check(f"{name}_backward", dh, opened, *states, lengths, matrices, grads)
 
 
 def crf(batches: list[list[int]] = BATCHES) -> None:
     for lengths, count in combinations(map(np.array, batches), (2, 14, 32)):
-        tags, allowed = _rng.integers(count - 1, size=lengths.sum()), _rng.random((count, count)) < 0.5
+        tags, allowed = (
+            _rng.integers(count - 1, size=lengths.sum()),
+            _rng.random((count, count)) < 0.5,
+        )
         allowed[tags[:-1], tags[1:]], allowed[:, -1] = True, False  # nothing leads to the last tag
         emissions, transitions = activations(len(tags), count, std=3), parameters(count, count)
-        check("crf_loss", emissions, lengths, tags, transitions, allowed, 0.1, parameters(count, count))
+        check(
+            "crf_loss",
+            emissions,
+            lengths,
+            tags,
+            transitions,
+            allowed,
+            0.1,
+            parameters(count, count),
+        )
 
 
 def batches() -> None:
-    ids, labels = _rng.integers(2**17, size=999, dtype=np.int32), _rng.integers(-1, 8, (999, 3), np.int8)
+    ids, labels = (
+        _rng.integers(2**17, size=999, dtype=np.int32),
+        _rng.integers(-1, 8, (999, 3), np.int8),
+    )
     for lengths in map(np.array, [*BATCHES, [300, 999]]):
         starts, frames = _rng.integers(1000 - lengths), _rng.integers(5, size=(len(lengths), 2))
         check("cut", ids, labels, starts, lengths, frames, tolerance=0)
-        check("bigram_buckets", _rng.integers(2**17, size=lengths.sum()), lengths, 240_000, tolerance=0)
+        check(
+            "bigram_buckets",
+            _rng.integers(2**17, size=lengths.sum()),
+            lengths,
+            240_000,
+            tolerance=0,
+        )
         check("side_targets", _rng.choice([-1, 3, *[0] * 10], lengths.sum()), tolerance=0)
 
 

@@ -13,7 +13,12 @@ from ..models import ARCHITECTURES, VOCABULARY, random_model
 from ..timing import Bench, Contenders, Row, check
 from .timing import from_torch, pytorch, race
 
-CASES = [("default", 256, 128), ("default", 1, 128), ("bert-4x256", 256, 128), ("bert-12x768", 64, 128)]
+CASES = [
+    ("default", 256, 128),
+    ("default", 1, 128),
+    ("bert-4x256", 256, 128),
+    ("bert-12x768", 64, 128),
+]
 
 
 def _torch_logits(torch: Any, tagger: Any, ids: Array) -> Array:
@@ -30,7 +35,10 @@ def run(bench: Bench) -> Iterator[Row]:
 
         model = random_model(ARCHITECTURES[name])
         ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
-        ours, tagger = Segmenter(model, "cupy").logits, TorchTagger(model, device).to(torch.bfloat16).eval()
+        ours, tagger = (
+            Segmenter(model, "cupy").logits,
+            TorchTagger(model, device).to(torch.bfloat16).eval(),
+        )
         peers: Contenders = {"pytorch/bf16": partial(_torch_logits, torch, tagger, ids)}
         expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
         check(case, ours(ids)[:1], expected, 0.05)

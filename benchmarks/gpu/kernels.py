@@ -16,7 +16,13 @@ from ..timing import Bench, Contenders, Row, check
 from .checks import activations, parameters
 from .timing import from_torch, pytorch, race
 
-ATTENTIONS = [(256, 128, 6, 64), (512, 64, 6, 64), (128, 256, 6, 64), (256, 128, 6, 32), (64, 128, 6, 32)]
+ATTENTIONS = [
+    (256, 128, 6, 64),
+    (512, 64, 6, 64),
+    (128, 256, 6, 64),
+    (256, 128, 6, 32),
+    (64, 128, 6, 32),
+]
 CHECKED = 256  # rows of a large result
 
 
@@ -24,12 +30,22 @@ def layer_shapes() -> Iterator[tuple[int, int, int]]:
     """The rows, inputs and outputs of the blocks' linear layers, in a training step."""
     for name in ("large", "default"):
         a: Any = RECIPES[name].architecture
-        layers = (a.width, a.hidden), (a.hidden, a.width), (a.width, 3 * a.width), (a.width, a.width)
+        layers = (
+            (a.width, a.hidden),
+            (a.hidden, a.width),
+            (a.width, 3 * a.width),
+            (a.width, a.width),
+        )
         yield from ((RECIPES[name].settings.characters, *layer) for layer in dict.fromkeys(layers))
 
 
 def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:
-    x, weight, dz, bias = activations(m, k), parameters(k, n, std=k**-0.5), activations(m, n), parameters(n)
+    x, weight, dz, bias = (
+        activations(m, k),
+        parameters(k, n, std=k**-0.5),
+        activations(m, n),
+        parameters(n),
+    )
     fx, fw, fdz, device_bias = factor(x), factor(weight), factor(dz), gpu.to_device(bias)
     x, dz = x.astype(np.float32), dz.astype(np.float32)
     z, y, dx = (cupy.empty((m, width), BF16) for width in (n, n, k))
@@ -45,7 +61,12 @@ def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:
             for multiply in (product, cublas_product):
                 arguments[-1].fill(0)
                 multiply(*arguments)
-                check(f"{case}: {multiply.__name__}", gpu.to_host(arguments[-1][:CHECKED]), expected, 0.01)
+                check(
+                    f"{case}: {multiply.__name__}",
+                    gpu.to_host(arguments[-1][:CHECKED]),
+                    expected,
+                    0.01,
+                )
             peers: Contenders = {"cublas": partial(cublas_product, *arguments)}
             yield from race(bench, case, partial(product, *arguments), peers)
 
@@ -80,14 +101,23 @@ def _attention(bench: Bench, b: int, t: int, h: int, d: int, backward: bool) -> 
         return gpu.attention_backward(device_dy, device_qkv, lengths)[:, 0] if backward else y
 
     first = qkv[:t], lengths[:1]
-    expected = reference.attention_backward(dy[:t], *first)[:, 0] if backward else reference.attention(*first)
+    expected = (
+        reference.attention_backward(dy[:t], *first)[:, 0]
+        if backward
+        else reference.attention(*first)
+    )
     check(case, gpu.to_host(ours()[:t]), expected, 0.02)
     heads = [x.reshape(b, t, h, d).swapaxes(1, 2).copy() for x in (*qkv.swapaxes(0, 1), dy)]
     peers: Contenders = {}
     for dtype in ("float16", "float32"):  # CuPy has no batched product in bfloat16
         q, k, v, do = (gpu.to_device(x.astype(dtype)) for x in heads)
         peers[f"cupy/{dtype}"] = peer = partial(_plain_attention, q, k, v, do if backward else None)
-        check(f"{case}: cupy", gpu.to_host(peer()[0]).astype(np.float32).swapaxes(0, 1), expected, 0.02)
+        check(
+            f"{case}: cupy",
+            gpu.to_host(peer()[0]).astype(np.float32).swapaxes(0, 1),
+            expected,
+            0.02,
+        )
     torch, device = pytorch()
     if torch:
         *tensors, upstream = (torch.tensor(x).to(device, torch.bfloat16) for x in heads)

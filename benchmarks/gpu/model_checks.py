@@ -26,8 +26,12 @@ from ..timing import check
 
 _BERT = replace(BERT, layers=1, width=32, heads=2, hidden=48)
 SMALL: dict[str, AnyArchitecture] = {
-    "default": replace(DEFAULT, layers=2, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4),
-    "large": replace(LARGE, layers=1, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4),
+    "default": replace(
+        DEFAULT, layers=2, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4
+    ),
+    "large": replace(
+        LARGE, layers=1, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4
+    ),
     "bert-pretrain": replace(_BERT, segments=True),
     "bert": _BERT,
     "bert-bilstm-crf": replace(_BERT, lstm=True),
@@ -69,7 +73,12 @@ def _training(name: str, corpus: Corpus) -> Model:
         for trainer, batch in ((ours, our_batch), (theirs, their_batch))
     )
     check(f"{name}: the losses", our_losses, their_losses, 0.02)
-    check(f"{name}: the fall in the loss", our_losses - our_losses[0], their_losses - their_losses[0], 0.1)
+    check(
+        f"{name}: the fall in the loss",
+        our_losses - our_losses[0],
+        their_losses - their_losses[0],
+        0.1,
+    )
     return replace(model, weights=theirs.objective.tagger.weights())
 
 
@@ -86,4 +95,9 @@ def model_agrees(name: str) -> None:
     ours, theirs = Labeller(model, "cupy"), Labeller(model, "numpy", "fp32")
     ids = np.random.default_rng(0).integers(len(model.vocabulary.forms), size=(2, 19))
     check(f"{name}: the logits", ours.logits(ids), theirs.logits(ids), 0.03)
-    check(f"{name}: the probabilities of a break", ours.label(*text).breaks, theirs.label(*text).breaks, 0.05)
+    check(
+        f"{name}: the probabilities of a break",
+        ours.label(*text).breaks,
+        theirs.label(*text).breaks,
+        0.05,
+    )

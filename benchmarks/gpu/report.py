@@ -11,7 +11,9 @@ from . import checks, model_checks
 def check_everything() -> None:
     """One failure does not hide the others, since time on a GPU is short."""
     everything = {check.__name__: check for check in checks.CHECKS}
-    everything |= {f"model {name}": partial(model_checks.model_agrees, name) for name in model_checks.SMALL}
+    everything |= {
+        f"model {name}": partial(model_checks.model_agrees, name) for name in model_checks.SMALL
+    }
     failed = []
     for name, check in (everything | {"many blocks at once": checks.crowded}).items():
         try:

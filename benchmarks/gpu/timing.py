@@ -41,5 +41,7 @@ def race(bench: Bench, case: str, ours: Callable[[], Any], peers: Contenders) ->
         run()  # which also settles the contests between the products
         return run
 
-    for row in bench.race(case, finished(ours), {name: finished(peer) for name, peer in peers.items()}):
+    for row in bench.race(
+        case, finished(ours), {name: finished(peer) for name, peer in peers.items()}
+    ):
         yield replace(row, seconds=row.seconds / CALLS, peer_seconds=row.peer_seconds / CALLS)

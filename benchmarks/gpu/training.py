@@ -31,7 +31,9 @@ def run(bench: Bench) -> Iterator[Row]:
             random_batch(recipe.settings.characters),
         )
         ours = partial(our_step(gpu, model, recipe.settings), batch)
-        theirs = partial(TorchTrainer(model, recipe.settings, bf16=True, device=device).queue_step, batch)
+        theirs = partial(
+            TorchTrainer(model, recipe.settings, bf16=True, device=device).queue_step, batch
+        )
         losses = [float(ours()), float(ours())]  # the second shows the first update
         check(case, [float(theirs()), float(theirs())], losses, 0.05)
         yield from race(bench, case, ours, {"pytorch/bf16 autocast": theirs})

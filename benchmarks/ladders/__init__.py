@@ -36,8 +36,12 @@ def _climb(
         f"{n}. {name}": partial(step, *arguments) for n, (name, step) in enumerate(steps.items(), 1)
     }
     with threadpool_limits(1, "blas"):
-        errors = {name: check(f"{ladder}: {name}", run(), exact, 1e-5) for name, run in runs.items()}
-        rows = list(bench.race(ladder, partial(oracle, *arguments), runs, operations * thread_count()))
+        errors = {
+            name: check(f"{ladder}: {name}", run(), exact, 1e-5) for name, run in runs.items()
+        }
+        rows = list(
+            bench.race(ladder, partial(oracle, *arguments), runs, operations * thread_count())
+        )
     first = rows[0].peer_seconds
     for row in rows:
         step = replace(row.turned(f"{ladder}: {row.peer}", "numpy"), error=errors[row.peer])
@@ -49,11 +53,18 @@ def run(bench: Bench) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for m, k, n in PRODUCTS[: 1 if bench.quick else None]:
         factors = rng.standard_normal((m, k), np.float32), rng.standard_normal((k, n), np.float32)
-        yield from _climb(bench, f"product {m}x{k}x{n}", product.STEPS, np.matmul, factors, 2 * m * k * n)
+        yield from _climb(
+            bench, f"product {m}x{k}x{n}", product.STEPS, np.matmul, factors, 2 * m * k * n
+        )
     for b, t, h, d in ATTENTIONS:
         lengths = np.linspace(t / 4, t, b).astype(np.int64)
         batch = rng.standard_normal((lengths.sum(), 3, h, d), np.float32), lengths
         operations = 4.0 * h * d * float((lengths**2).sum())
         yield from _climb(
-            bench, f"attention {b}x{t}x{h}x{d}", attention.STEPS, reference.attention, batch, operations
+            bench,
+            f"attention {b}x{t}x{h}x{d}",
+            attention.STEPS,
+            reference.attention,
+            batch,
+            operations,
         )

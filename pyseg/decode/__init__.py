@@ -4,4 +4,12 @@ from .beam import Beams, beam_search
 from .chain import log_partition, marginals, nbest, viterbi
 from .sliding import sliding_window
 
-__all__ = ["Beams", "beam_search", "log_partition", "marginals", "nbest", "sliding_window", "viterbi"]
+__all__ = [
+    "Beams",
+    "beam_search",
+    "log_partition",
+    "marginals",
+    "nbest",
+    "sliding_window",
+    "viterbi",
+]

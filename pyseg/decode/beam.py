@@ -22,7 +22,9 @@ class Beams(NamedTuple):
     step: int  # how many choices each has made
     sequences: Array  # [A], their places in the batch
     parents: Array  # [A, W], which of the last call's A × W hypotheses each extends; at step 0, its sequence
-    recent: Array  # [A, W, R], each one's last few choices, the latest last, and -1 before the first
+    recent: (
+        Array  # [A, W, R], each one's last few choices, the latest last, and -1 before the first
+    )
     scores: Array  # [A, W], with -inf in the places that are empty
 
     @property
@@ -86,7 +88,9 @@ def beam_search(
             running = ends[beams.sequences] > step
             beams = Beams(step, *(field[running] for field in beams[1:]))
         candidates = _candidates(scorer, beams, bonuses, stop)
-        beams = Beams(step + 1, beams.sequences, *ops.keep_best(candidates, beams.recent, history > 0))
+        beams = Beams(
+            step + 1, beams.sequences, *ops.keep_best(candidates, beams.recent, history > 0)
+        )
         scores[beams.sequences] = beams.scores
         trail.append(beams)
     check_possible(scores[:, 0])

@@ -39,7 +39,9 @@ class _Batch:
     ) -> None:
         scores = as_scores("emissions", emissions)
         if scores.ndim not in (2, 3) or not scores.shape[-1]:
-            raise PysegError(f"emissions must have the shape [B, T, K] or [T, K], K > 0, not {scores.shape}")
+            raise PysegError(
+                f"emissions must have the shape [B, T, K] or [T, K], K > 0, not {scores.shape}"
+            )
         self.batched = scores.ndim == 3
         scores = scores if self.batched else scores[None]
         count, longest, tags = scores.shape
@@ -49,7 +51,9 @@ class _Batch:
             raise PysegError(f"lengths must be at most T = {longest}, not {sizes.max()}")
         self.shape, self.filled = (count, longest), sizes > 0
         self.inside = None if (sizes == longest).all() else np.arange(longest) < sizes[:, None]
-        rows = np.ascontiguousarray(scores.reshape(-1, tags) if self.inside is None else scores[self.inside])
+        rows = np.ascontiguousarray(
+            scores.reshape(-1, tags) if self.inside is None else scores[self.inside]
+        )
         check_scores("emissions", rows)
         chain = Chain(
             _term("transitions", transitions, "K, K", (tags, tags)),

@@ -15,7 +15,9 @@ def as_scores(name: str, values: ArrayLike) -> Array:
     try:
         scores = np.asarray(values)
     except ValueError:
-        raise PysegError(f"{name} must be rectangular; pad the sequences, and give their lengths") from None
+        raise PysegError(
+            f"{name} must be rectangular; pad the sequences, and give their lengths"
+        ) from None
     if scores.dtype.kind not in "fiu":
         raise PysegError(f"{name} must be real numbers, not {scores.dtype}")
     return scores if scores.dtype in (np.float32, np.float64) else scores.astype(np.float64)
@@ -24,7 +26,9 @@ def as_scores(name: str, values: ArrayLike) -> Array:
 def check_scores(name: str, scores: Array) -> None:
     top = scores.max(initial=-np.inf)
     if not top < np.inf:
-        raise PysegError(f"there is {'NaN' if np.isnan(top) else '+inf'} in {name}; only -inf has a meaning")
+        raise PysegError(
+            f"there is {'NaN' if np.isnan(top) else '+inf'} in {name}; only -inf has a meaning"
+        )
 
 
 def check_shape(name: str, array: Array, letters: str, shape: tuple[int, ...]) -> None:
@@ -52,4 +56,6 @@ def check_count(name: str, count: int, least: int = 1) -> None:
 def check_possible(scores: Array) -> None:
     """scores [B] are those of each sequence's best path, or of all its paths."""
     if len(impossible := np.flatnonzero(scores == -np.inf)):
-        raise PysegError(f"sequence {impossible[0]} is impossible: -inf forbids every path through it")
+        raise PysegError(
+            f"sequence {impossible[0]} is impossible: -inf forbids every path through it"
+        )

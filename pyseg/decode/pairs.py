@@ -12,7 +12,13 @@ UNLIKELY = 0.05
 
 
 def balanced_tags(
-    p: Array, depths: Array, lengths: Array, outside: Array, level: Array, bonus: float, backend: str = "auto"
+    p: Array,
+    depths: Array,
+    lengths: Array,
+    outside: Array,
+    level: Array,
+    bonus: float,
+    backend: str = "auto",
 ) -> Array:
     """Tags [N] from their probabilities p [N, K], for passages of these lengths.
 

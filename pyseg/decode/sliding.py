@@ -28,16 +28,22 @@ def sliding_window(
     starts, labels = stops - sizes, np.zeros(sizes.sum(), np.int64)
     while len(running := np.flatnonzero(starts < stops)):
         left = (stops - starts)[running]
-        windows = Windows(starts[running], np.minimum(left, size), left == sizes[running], left <= size)
+        windows = Windows(
+            starts[running], np.minimum(left, size), left == sizes[running], left <= size
+        )
         found, places = np.asarray(scorer(windows)), windows.indices()
         check_shape("the scorer's result", found, "sum(windows.lengths)", places.shape)
         if found.dtype.kind not in "biu":
-            raise PysegError(f"the scorer must return labels, as integers or booleans, not {found.dtype}")
+            raise PysegError(
+                f"the scorer must return labels, as integers or booleans, not {found.dtype}"
+            )
         labels[places] = found  # the next window overwrites what is not kept
         cut = windows.starts[~windows.closes]
         breaks = labels[cut[:, None] + np.arange(size - 1)] != 0
         trusted = (breaks & (breaks.cumsum(1) <= keep)) * np.arange(1, size)
         advance = windows.lengths.copy()
-        advance[~windows.closes] = np.where(breaks.any(1), trusted.max(1, initial=0), max(1, size // 2))
+        advance[~windows.closes] = np.where(
+            breaks.any(1), trusted.max(1, initial=0), max(1, size // 2)
+        )
         starts[running] += advance
     return labels

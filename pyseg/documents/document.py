@@ -26,7 +26,9 @@ class Run(NamedTuple):
 class Paragraph(NamedTuple):
     start: int
     passages: list[list[Run]]  # the main text, and then each note
-    joins: Sequence[tuple[int, int]] = ()  # the line ends that it is read across, with their padding
+    joins: Sequence[
+        tuple[int, int]
+    ] = ()  # the line ends that it is read across, with their padding
 
 
 @dataclass(frozen=True)
@@ -56,26 +58,38 @@ class Document:
             for passage in paragraph.passages
             for run in (*passage, Run(stop, stop, "\n"))
         ]
-        first, last, sizes = np.array([(a, b, len(seen)) for a, b, seen in runs], int).reshape(-1, 3).T
+        first, last, sizes = (
+            np.array([(a, b, len(seen)) for a, b, seen in runs], int).reshape(-1, 3).T
+        )
         starts = run_rows(first - start, sizes)
         stops = starts + 1
         stops[last_rows(sizes)] = last - start
-        joins = np.array([join for paragraph in paragraphs for join in paragraph.joins], int).reshape(-1, 2)
+        joins = np.array(
+            [join for paragraph in paragraphs for join in paragraph.joins], int
+        ).reshape(-1, 2)
         heads = np.array([paragraph.start for paragraph in paragraphs], int)
         clean = "".join([run.seen for run in runs])
-        is_note = np.array([n > 0 for paragraph in paragraphs for n in range(len(paragraph.passages))], bool)
-        return cls(text[start:stop], clean, starts, stops, heads - start, joins - start, is_note, is_xml)
+        is_note = np.array(
+            [n > 0 for paragraph in paragraphs for n in range(len(paragraph.passages))], bool
+        )
+        return cls(
+            text[start:stop], clean, starts, stops, heads - start, joins - start, is_note, is_xml
+        )
 
     def locate(self, edits: Edits) -> tuple[Array, Array]:
         """The part of the text that each edit of the clean text replaces. An insertion's is empty."""
         starts, stops = self.starts[edits.places], self.stops[edits.places]
-        return np.where(edits.sides <= OVER, starts, stops), np.where(edits.sides == BEFORE, starts, stops)
+        return np.where(edits.sides <= OVER, starts, stops), np.where(
+            edits.sides == BEFORE, starts, stops
+        )
 
     def edited(self, edits: Edits, reflow: bool = False) -> str:
         """The text with these edits. `reflow` also takes out the line ends inside paragraphs."""
         starts, stops = self.locate(edits)
         removed = np.stack([starts, stops], 1)[edits.sides == OVER]
-        return splice(self.text, starts, edits.signs, np.vstack([removed, self.joins]) if reflow else removed)
+        return splice(
+            self.text, starts, edits.signs, np.vstack([removed, self.joins]) if reflow else removed
+        )
 
     def without(self, unwanted: Array) -> "Document":
         """The document that is left when the clean characters where `unwanted` holds are taken out."""

@@ -16,7 +16,11 @@ def _rejoined(runs: list[Run]) -> list[Run]:
     closed = None  # where in `kept` a ) stands, if only space has followed it
     for run in runs:
         # A run of no length is a line end that was read across, or the end of a line of commentary in XML.
-        if run.seen == "(" and closed is not None and any(start == stop for start, stop, _ in kept[closed:]):
+        if (
+            run.seen == "("
+            and closed is not None
+            and any(start == stop for start, stop, _ in kept[closed:])
+        ):
             del kept[closed:]
             closed = None
             continue

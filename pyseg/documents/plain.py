@@ -65,7 +65,9 @@ def _blocks(text: str) -> Iterator[list[Line]]:
         if kind == "end":
             if any(run.seen.removeprefix("\ufeff").strip() for run in line.runs):
                 block.append(line)
-            elif block and markup == "head":  # which is known by its line to itself, so that must stay
+            elif (
+                block and markup == "head"
+            ):  # which is known by its line to itself, so that must stay
                 block[-1].layout.clear()
             elif block and markup:
                 block[-1].layout.extend(line.layout)
@@ -86,9 +88,15 @@ def _paragraph(lines: list[Line]) -> Paragraph:
             len(first.seen) - len(first.seen.lstrip()),
         )
         if not _LATIN_SEAM.fullmatch(last.seen.rstrip()[-1:] + first.seen.lstrip()[:1]):
-            joins += [(last.stop - trailing, last.stop), *line.layout, (first.start, first.start + leading)]
+            joins += [
+                (last.stop - trailing, last.stop),
+                *line.layout,
+                (first.start, first.start + leading),
+            ]
         if not _HAN_END.fullmatch(last.seen):
-            runs.append(Run(last.stop, last.stop, " "))  # to end a URL, and to show where a note runs on
+            runs.append(
+                Run(last.stop, last.stop, " ")
+            )  # to end a URL, and to show where a note runs on
         runs += following.runs
     return Paragraph(lines[0].start, passages(runs), joins)
 

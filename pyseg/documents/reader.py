@@ -20,7 +20,9 @@ LONGEST_PARAGRAPH = 16 * WINDOW
 _SHOWS_FORMAT = regex.compile(r"\ufeff?\s*+([^<\ufeff]|<[^>]*>|.{100})")
 _BLANK_LINE = regex.compile(r"\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r(?=[^\r\n])", regex.REVERSE)
 _SENTENCE_END = regex.compile(r"[。？！][”’」』]*(?=\p{Han})", regex.REVERSE)
-_SEAMS = [regex.compile(rf"(?<=(\p{{Han}}{{8}}){gap})(?=(\p{{Han}}{{8}}))") for gap in (r"¶?[\r\n]+", "")]
+_SEAMS = [
+    regex.compile(rf"(?<=(\p{{Han}}{{8}}){gap})(?=(\p{{Han}}{{8}}))") for gap in (r"¶?[\r\n]+", "")
+]
 _SAFE_CUT = regex.compile(r"[\s，、：；](?=\p{Han})|\s", regex.REVERSE)
 
 
@@ -70,7 +72,9 @@ class _Cutter:
             return found.end()
         for pattern in _SEAMS:
             if seams := list(pattern.finditer(text, near))[:50]:
-                return seams[np.argmax(self.wrapping.probe([(seam[1], seam[2]) for seam in seams]))].start()
+                return seams[
+                    np.argmax(self.wrapping.probe([(seam[1], seam[2]) for seam in seams]))
+                ].start()
         found = _SAFE_CUT.search(text, near)
         return found.end() if found else len(text)
 
@@ -80,7 +84,9 @@ def read(chunks: Iterable[str], lines: str, probe: Probe) -> Iterator[Iterable[D
     chunks, text = iter(chunks), ""
     for chunk in chunks:
         if not isinstance(chunk, str):
-            remedy = "; decode it first, as in data.decode('utf-8')" * isinstance(chunk, bytes | bytearray)
+            remedy = "; decode it first, as in data.decode('utf-8')" * isinstance(
+                chunk, bytes | bytearray
+            )
             raise TypeError(f"text must be str, not {type(chunk).__name__}{remedy}")
         text += chunk
         if len(text) > tei.LONGEST or (_SHOWS_FORMAT.match(text) and not tei.is_xml(text)):

@@ -29,7 +29,9 @@ _NAMES = {
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _BRACKETS = {"note": ("<note>", "</note>"), "commentary": ("(", ")")}
 
-_STARTS_XML = regex.compile(r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|([\w.-]+:)?(TEI|teiCorpus|text|body|div)\b)")
+_STARTS_XML = regex.compile(
+    r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|([\w.-]+:)?(TEI|teiCorpus|text|body|div)\b)"
+)
 _NAME = regex.compile(r"<(?:[^\s/>:]*:)?([^\s/>]*)")
 # As the Thesaurus Linguae Sericae writes a line of commentary, and a mark.
 _COMMENTARY = regex.compile(r"""\stype\s*=\s*["']comm["']""")
@@ -46,12 +48,16 @@ def _check_encoding(version: str, encoding: str | None, standalone: int) -> None
     try:
         SIGNS.encode(encoding or "utf-8")
     except (UnicodeError, LookupError):
-        raise PysegError(f"the XML declares {encoding}, which cannot hold marks; save it as UTF-8") from None
+        raise PysegError(
+            f"the XML declares {encoding}, which cannot hold marks; save it as UTF-8"
+        ) from None
 
 
 def _check_entity(name: str, is_parameter: bool, value: str | None, *_: str | None) -> None:
     if value and (len(value) > LONGEST_ENTITY or regex.search(r"[&%][^#\s]", value)):
-        raise PysegError(f"the XML entity {name} is nested or huge, as in an entity bomb; write it out")
+        raise PysegError(
+            f"the XML entity {name} is nested or huge, as in an entity bomb; write it out"
+        )
 
 
 def _parse(text: str, **handlers: Callable[..., object]) -> None:
@@ -91,7 +97,9 @@ class _Body:
             self._text(raw, start)
         elif raw[0] == "&":
             character = html.unescape(raw)  # any other entity is one unknown character
-            self._add(Run(start, self.stop, GLYPH if len(character) != 1 else character.strip() or " "))
+            self._add(
+                Run(start, self.stop, GLYPH if len(character) != 1 else character.strip() or " ")
+            )
         elif raw[1] == "/":
             self._close()
         elif raw[1] not in "!?":
@@ -106,7 +114,9 @@ class _Body:
     def _text(self, raw: str, start: int) -> None:
         if not raw.isspace():
             for token in _TOKEN.finditer(raw):
-                self._add(Run(start + token.start(), start + token.end(), " " if token[1] else token[0]))
+                self._add(
+                    Run(start + token.start(), start + token.end(), " " if token[1] else token[0])
+                )
         elif self.runs and self.runs[-1].seen != " " and self.stack[-1].role != "choice":
             self._add(Run(start, self.stop, " "))
 
@@ -114,7 +124,11 @@ class _Body:
         if len(self.stack) > DEEPEST:
             raise PysegError(f"the XML is nested more than {DEEPEST} elements deep; flatten it")
         name, parent = _NAME.findall(tag)[0], self.stack[-1]
-        role = "commentary" if name == "seg" and _COMMENTARY.search(tag) else _ROLES.get(name, "inline")
+        role = (
+            "commentary"
+            if name == "seg" and _COMMENTARY.search(tag)
+            else _ROLES.get(name, "inline")
+        )
         seen = GLYPH
         if parent.role == "choice" and len(self.runs) > parent.first and role != "note":
             role = "skipped"
@@ -158,7 +172,9 @@ def documents(text: str) -> Iterator[Document]:
     if len(text) > LONGEST:
         raise PysegError(f"XML may have {LONGEST:,} characters at most; split the file")
     # Given a default handler, expat passes on the references in text, and does not expand them.
-    _parse(text, XmlDeclHandler=_check_encoding, EntityDeclHandler=_check_entity, DefaultHandler=len)
+    _parse(
+        text, XmlDeclHandler=_check_encoding, EntityDeclHandler=_check_entity, DefaultHandler=len
+    )
     body = _Body(offset=int(text.startswith("\ufeff")))
     _parse(text, DefaultHandler=body)
     if "body" not in body.inside:

@@ -32,7 +32,9 @@ def soft_ends(blocks: Sequence[Sequence[str]], probe: Probe) -> list[set[int]]:
     """For each block of lines, those whose verse runs on into the next."""
     soft: list[set[int]] = [set() for _ in blocks]
     stanzas = [(b, numbers) for b, lines in enumerate(blocks) for numbers in _stanzas(lines)]
-    answers = iter(probe([(blocks[b][i], "") for b, numbers in stanzas for i in numbers]) if stanzas else ())
+    answers = iter(
+        probe([(blocks[b][i], "") for b, numbers in stanzas for i in numbers]) if stanzas else ()
+    )
     for b, numbers in stanzas:
         titles = {i for i in numbers if next(answers) < SENTENCE}
         if len(titles) == 1 and len(numbers) % 2 == 0:  # without it, a couplet would lack a line

@@ -18,7 +18,10 @@ from ..text.characters import SIGNS
 Probe = Callable[[list[tuple[str, str]]], Sequence[float]]
 
 NARROWEST, WIDEST = 8, 100  # characters in a column
-USUAL_ENDS, DOUBT = 0.1, 0.004  # a probe's answer at the average gap; how often a probe is quite wrong
+USUAL_ENDS, DOUBT = (
+    0.1,
+    0.004,
+)  # a probe's answer at the average gap; how often a probe is quite wrong
 # Log-odds that lines are paragraphs: before any probe, and the range within which probing goes on.
 PRIOR, UNSETTLED = 1.5, (-3.0, 9.0)
 # Added to them for each further line of just the same width, unless that is a verse's.
@@ -60,7 +63,10 @@ def _guess(lines: Sequence[str]) -> _Guess:
     )
     column = max(counts, key=lambda width: width * counts[width], default=0)
     widest = 1.25 * column + 2
-    if not NARROWEST <= column <= WIDEST or sum(n for w, n in counts.items() if w > widest) > len(lines) / 10:
+    if (
+        not NARROWEST <= column <= WIDEST
+        or sum(n for w, n in counts.items() if w > widest) > len(lines) / 10
+    ):
         return _Guess([])
     ragged = 2 * counts[column] <= sum(n for w, n in counts.items() if w >= 0.75 * column)
     least = 0.75 * column if ragged else column - 1
@@ -68,7 +74,9 @@ def _guess(lines: Sequence[str]) -> _Guess:
     full = [
         i
         for i, (line, following) in enumerate(pairwise(lines))
-        if (least <= widths[i] and (widths[i] <= widest or "(" in line) and indents[i] <= column / 3)
+        if (
+            least <= widths[i] and (widths[i] <= widest or "(" in line) and indents[i] <= column / 3
+        )
         or (line.endswith(")") and "/" in line and following.lstrip().startswith("("))
     ]
     # A change of indent starts a paragraph, unless it is to the indent that lines usually run on to.
@@ -96,17 +104,25 @@ class Wrapping:
         guesses = [_guess(lines) for lines in blocks]
         odds = [guess.odds for guess in guesses]
         unasked = {
-            b: _spread(g.full) for b, g in enumerate(guesses) if g.full and g.column not in self.columns
+            b: _spread(g.full)
+            for b, g in enumerate(guesses)
+            if g.full and g.column not in self.columns
         }
         for count in PROBES:
             # A long block can afford more probes, and a mistake about it costs more.
             asked = [
-                (b, i) for b, ends in unasked.items() for i in islice(ends, count + len(blocks[b]) // 16)
+                (b, i)
+                for b, ends in unasked.items()
+                for i in islice(ends, count + len(blocks[b]) // 16)
             ]
-            answers = self.probe([(blocks[b][i], blocks[b][i + 1]) for b, i in asked]) if asked else ()
+            answers = (
+                self.probe([(blocks[b][i], blocks[b][i + 1]) for b, i in asked]) if asked else ()
+            )
             for (b, _), p in zip(asked, answers, strict=True):
                 odds[b] += math.log((p + DOUBT) / USUAL_ENDS)
-            unasked = {b: ends for b, ends in unasked.items() if UNSETTLED[0] < odds[b] < UNSETTLED[1]}
+            unasked = {
+                b: ends for b, ends in unasked.items() if UNSETTLED[0] < odds[b] < UNSETTLED[1]
+            }
         soft = []
         for (full, column, _), odd in zip(guesses, odds, strict=True):
             if odd <= UNSETTLED[0] and len(full) > 2:
@@ -117,4 +133,7 @@ class Wrapping:
 
 def marks_probe(seams: list[tuple[str, str]]) -> list[float]:
     """A probe for text that is punctuated."""
-    return [float(bool(_MARK_AT_SEAM.search(before.rstrip()[-3:] + "\n" + after))) for before, after in seams]
+    return [
+        float(bool(_MARK_AT_SEAM.search(before.rstrip()[-3:] + "\n" + after)))
+        for before, after in seams
+    ]

@@ -46,7 +46,10 @@ def _mark(label: str) -> str | None:
 
 
 def _labels(config: dict[str, Any], path: Path) -> list[str]:
-    names = [name for _, name in sorted(config.get("id2label", {}).items(), key=lambda item: int(item[0]))]
+    names = [
+        name
+        for _, name in sorted(config.get("id2label", {}).items(), key=lambda item: int(item[0]))
+    ]
     marks = [mark for name in names if (mark := _mark(name)) is not None]
     if len(marks) < len(names) or "" not in marks or not any(marks):
         raise PysegError(
@@ -59,24 +62,34 @@ def _labels(config: dict[str, Any], path: Path) -> list[str]:
 def _vocabulary(path: Path, size: int) -> Vocabulary:
     if not path.is_file():
         raise PysegError(f"{path} is missing; copy it from the model's tokenizer")
-    tokens = read_text(path).removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
+    tokens = (
+        read_text(path).removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
+    )
     if len(tokens) > size or not {"[UNK]", "[CLS]", "[SEP]"} <= set(tokens):
-        raise PysegError(f"{path} should have at most {size} tokens, with [UNK], [CLS] and [SEP]; {RESTORE}")
+        raise PysegError(
+            f"{path} should have at most {size} tokens, with [UNK], [CLS] and [SEP]; {RESTORE}"
+        )
     unknown, start, end = (tokens.index(token) for token in ("[UNK]", "[CLS]", "[SEP]"))
     return Vocabulary(
         Vocabulary.forms_of(tokens + [""] * (size - len(tokens))), unknown, start, end, start, end
     )
 
 
-def _weights(stored: dict[str, Array], layers: int, first_position: int, with_head: bool) -> dict[str, Array]:
+def _weights(
+    stored: dict[str, Array], layers: int, first_position: int, with_head: bool
+) -> dict[str, Array]:
     theirs = {
-        re.sub(r"^(ro)?berta?\.", "", name).replace(".gamma", ".weight").replace(".beta", ".bias"): value
+        re.sub(r"^(ro)?berta?\.", "", name)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias"): value
         for name, value in stored.items()
     }
     ours = {
         "encoder.embeddings.characters.table": theirs["embeddings.word_embeddings.weight"],
         # A lone passage is all segment 0, so that embedding is added here once and for all.
-        "encoder.embeddings.positions.table": theirs["embeddings.position_embeddings.weight"][first_position:]
+        "encoder.embeddings.positions.table": theirs["embeddings.position_embeddings.weight"][
+            first_position:
+        ]
         + theirs["embeddings.token_type_embeddings.weight"][0].astype(np.float32),
     }
 
@@ -106,14 +119,18 @@ def import_model(folder: Path, encoder_only: bool = False) -> Model:
     config = read_json(path)
     for key, supported in _SUPPORTED.items():
         if (value := config.get(key) or supported[0]) not in supported:
-            raise PysegError(f"{path} has {key} {value!r}; use a model with {' or '.join(supported)}")
+            raise PysegError(
+                f"{path} has {key} {value!r}; use a model with {' or '.join(supported)}"
+            )
     if not weights_path.is_file():
         raise PysegError(
             f"{weights_path} is missing; save the model again with transformers' save_pretrained"
         )
     labels = MARKS if encoder_only else _labels(config, path)
     # RoBERTa numbers its positions from just after the padding id.
-    first_position = config.get("pad_token_id", 1) + 1 if config.get("model_type") == "roberta" else 0
+    first_position = (
+        config.get("pad_token_id", 1) + 1 if config.get("model_type") == "roberta" else 0
+    )
     try:
         architecture = Architecture(
             layers=config["num_hidden_layers"],
@@ -134,7 +151,11 @@ def import_model(folder: Path, encoder_only: bool = False) -> Model:
         weights["head.weight"] = np.zeros((architecture.width, len(labels)), np.float32)
         weights["head.bias"] = np.zeros(len(labels), np.float32)
     model = Model(
-        architecture, vocabulary, weights, labels, window=min(Model.window, architecture.max_length - 2)
+        architecture,
+        vocabulary,
+        weights,
+        labels,
+        window=min(Model.window, architecture.max_length - 2),
     )
     if mismatch := model.mismatch():
         raise PysegError(f"{weights_path} does not match {CONFIG}: {mismatch}; {RESTORE}")

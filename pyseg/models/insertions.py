@@ -11,7 +11,9 @@ from ..decode.windows import Windows
 from .language import LanguageModel
 from .model import Decoding
 
-LAG = 4  # a break's probability is read from the beam once so many more characters have had their say
+LAG = (
+    4  # a break's probability is read from the beam once so many more characters have had their say
+)
 
 
 class Insertions:
@@ -33,10 +35,14 @@ class Insertions:
         self.bonuses[(self.frames + self.lengths)[windows.closes], 0] = -np.inf
         # The stepper's tokens are the marks, label 1 first, and then each character that occurs.
         characters, places = np.unique(ids, return_inverse=True)
-        self.step = network.encoder.stepper(np.append(network.mark_tokens(np.arange(1, labels)), characters))
+        self.step = network.encoder.stepper(
+            np.append(network.mark_tokens(np.arange(1, labels)), characters)
+        )
         self.tokens = labels - 1 + places
         self.h = network.encoder(ids[self.frames], np.ones_like(self.frames))[0]
-        self.seen: list[tuple[Array, Array, Array]] = []  # at each step: rows, scores, recent breaks
+        self.seen: list[
+            tuple[Array, Array, Array]
+        ] = []  # at each step: rows, scores, recent breaks
 
     def search(self, decoding: Decoding, backend: str) -> tuple[Array, Array]:
         """For each gap [N], the best label and the probability of a break."""
@@ -73,5 +79,7 @@ class Insertions:
         weights, shares = softmax(scores), np.sign(labels).astype(float)
         steps = positions(self.lengths + 2)[rows] - 1
         for back in range(1, broke.shape[2] + 1):
-            shares[rows[steps >= back] - back] = (weights * broke[:, :, -back]).sum(1)[steps >= back]
+            shares[rows[steps >= back] - back] = (weights * broke[:, :, -back]).sum(1)[
+                steps >= back
+            ]
         return shares

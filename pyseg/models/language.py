@@ -61,7 +61,9 @@ class LanguageModel(Network):
 
     encoder: History
 
-    def __init__(self, ops: Backend, a: LanguageArchitecture, vocabulary_size: int, labels: int) -> None:
+    def __init__(
+        self, ops: Backend, a: LanguageArchitecture, vocabulary_size: int, labels: int
+    ) -> None:
         super().__init__(
             History(ops, a, vocabulary_size + labels - 1), Linear(ops, a.width, labels, gain=0.1)
         )
@@ -88,9 +90,14 @@ class LanguageModel(Network):
         """The members' layers are packed side by side, so that one operation serves a whole step."""
         ops, spare = self.ops, -self.vocabulary_size % self.class_size
         weight = np.hstack([ops.to_host(layer.weight.value) for layer in self.members])
-        bias = np.hstack([*(ops.to_host(layer.bias.value) for layer in self.members), np.full(spare, NEVER)])
+        bias = np.hstack(
+            [*(ops.to_host(layer.bias.value) for layer in self.members), np.full(spare, NEVER)]
+        )
         pack = ops.pack_int8 if precision == "int8" else ops.pack
-        self.packed_members = pack(ops.to_device(np.pad(weight, ((0, 0), (0, spare))))), ops.to_device(bias)
+        self.packed_members = (
+            pack(ops.to_device(np.pad(weight, ((0, 0), (0, spare))))),
+            ops.to_device(bias),
+        )
         self.members = []
         super().freeze(precision)
 

@@ -35,7 +35,9 @@ class Decoding:
     history: int = 0  # hypotheses merge when so many of their last choices agree; 0 for never
     length_penalty: float = 0.0  # λ, the bonus for each mark
     transition_weight: float = 0.0  # of the log-probabilities that `tag_pairs` give
-    tag_pairs: list[list[int]] = field(default_factory=list)  # [K, K], how often each tag follows each
+    tag_pairs: list[list[int]] = field(
+        default_factory=list
+    )  # [K, K], how often each tag follows each
     partner_weight: float = 0.0  # of the partner's log-probabilities, beside the language model's
     heading_odds: float = 1.0  # divides the odds of a mark at the end of a line that has no other
 
@@ -90,15 +92,24 @@ class Model:
     def conflict(self) -> str | None:
         """The first way in which the other fields do not go together, if there is one."""
         d, tags = self.decoding, self.columns[0].stop
-        generates, has_scheme = isinstance(self.architecture, LanguageArchitecture), self.scheme is not None
+        generates, has_scheme = (
+            isinstance(self.architecture, LanguageArchitecture),
+            self.scheme is not None,
+        )
         counts, factors = (d.sliding, d.beam, d.history), (d.length_penalty, d.transition_weight)
         rules = {
             "the labels must be marks": set(self.labels) <= set(MARKS),
             "the window must fit the network": 0 < self.window <= self.architecture.max_length - 2,
             f"the tags must be marks, {', '.join(SCHEMES)}": has_scheme or self.tags == "marks",
-            "a CRF needs a tag scheme, and pairs need marks": not (self.pairs if has_scheme else self.crf),
-            "sliding, beam and history must be whole numbers": all(type(n) is int and n >= 0 for n in counts),
-            "the decoding's weights must be finite": all(map(math.isfinite, (*factors, d.partner_weight))),
+            "a CRF needs a tag scheme, and pairs need marks": not (
+                self.pairs if has_scheme else self.crf
+            ),
+            "sliding, beam and history must be whole numbers": all(
+                type(n) is int and n >= 0 for n in counts
+            ),
+            "the decoding's weights must be finite": all(
+                map(math.isfinite, (*factors, d.partner_weight))
+            ),
             "a language model needs a beam, and has no tags or sliding window": (
                 not generates or (d.beam > 0 and not has_scheme and not d.sliding)
             ),
@@ -108,6 +119,7 @@ class Model:
             "a transition weight needs the counts of the tags' pairs": (
                 not d.transition_weight or (has_scheme and np.shape(d.tag_pairs) == (tags, tags))
             ),
-            "only a language model can be combined with another model": generates or not d.partner_weight,
+            "only a language model can be combined with another model": generates
+            or not d.partner_weight,
         }
         return next((rule for rule, holds in rules.items() if not holds), None)

@@ -31,7 +31,9 @@ class Labels(NamedTuple):
     marks: Array  # [N], the likeliest mark if there is a break; never 0
     breaks: Array  # [N], the probability of a break
     chosen: Array  # [N], whether the model's own decoding breaks there
-    pairs: list[Array]  # [N, K], the probabilities of the tags for each kind of pair that the model knows
+    pairs: list[
+        Array
+    ]  # [N, K], the probabilities of the tags for each kind of pair that the model knows
 
 
 class Reader(ABC):
@@ -58,7 +60,9 @@ class GapReader(Reader):
 
     def decide(self, rows: Array, passages: Windows) -> Labels:
         p, *pairs = (rows[:, group] for group in self.model.columns)
-        to_marks = np.eye(len(MARKS), dtype=np.float32)[[MARKS.index(label) for label in self.model.labels]]
+        to_marks = np.eye(len(MARKS), dtype=np.float32)[
+            [MARKS.index(label) for label in self.model.labels]
+        ]
         marks = np.einsum("nk,km->nm", p, to_marks)  # not BLAS, whose threads would spin
         breaks = 1 - marks[:, 0]
         # Wang et al. take any line with no break inside for a title. Here that only shifts the odds.
@@ -85,8 +89,12 @@ class TagReader(Reader):
         moves = self.learnt.transitions
         if decoding.transition_weight:
             counts = np.array(decoding.tag_pairs) + 1
-            moves = moves + decoding.transition_weight * np.log(counts / counts.sum(1, keepdims=True))
-        self.chain = Chain.over(moves + decoding.length_penalty * self.scheme.opens, self.scheme.allowed)
+            moves = moves + decoding.transition_weight * np.log(
+                counts / counts.sum(1, keepdims=True)
+            )
+        self.chain = Chain.over(
+            moves + decoding.length_penalty * self.scheme.opens, self.scheme.allowed
+        )
 
     def decide(self, rows: Array, passages: Windows) -> Labels:
         scheme, lengths = self.scheme, passages.lengths
@@ -98,15 +106,25 @@ class TagReader(Reader):
         else:
             tags = self.ops.viterbi(emissions, lengths, self.chain)[0]
         # The probabilities are those that training fitted, without the terms that only decoding adds.
-        p = self.ops.forward_backward(emissions, lengths, self.learnt)[1] if self.model.crf else softmax(rows)
+        p = (
+            self.ops.forward_backward(emissions, lengths, self.learnt)[1]
+            if self.model.crf
+            else softmax(rows)
+        )
         breaks = scheme.breaks(p[:, scheme.opens].sum(1).clip(0, 1), lengths)
         return Labels(scheme.marks[tags], breaks, scheme.decode(tags, lengths) > 0, [])
 
     def _search(self, emissions: Array, lengths: Array) -> Array:
         # Tags that lead nowhere are ruled out first, or a beam could fill with paths that cannot end.
         emissions[self.ops.forward_backward(emissions, lengths, self.chain)[1] == 0] = -np.inf
-        moves = np.vstack([self.chain.transitions, self.chain.start])  # the choice before the first is -1
-        tags, starts, order = np.empty(len(emissions), np.int64), first_rows(lengths), lengths.argsort()
+        moves = np.vstack(
+            [self.chain.transitions, self.chain.start]
+        )  # the choice before the first is -1
+        tags, starts, order = (
+            np.empty(len(emissions), np.int64),
+            first_rows(lengths),
+            lengths.argsort(),
+        )
         decoding = self.model.decoding
 
         def run(batch: slice) -> None:

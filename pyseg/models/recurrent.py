@@ -20,7 +20,9 @@ class RecurrentArchitecture:
 
     kind: ClassVar = "recurrent"
     max_length: ClassVar = 4096
-    batch_gain: ClassVar = 3  # a step's product has one row for each sequence, so it needs more of them
+    batch_gain: ClassVar = (
+        3  # a step's product has one row for each sequence, so it needs more of them
+    )
 
     def __post_init__(self) -> None:
         if self.cell not in CELLS:
@@ -35,8 +37,13 @@ class RecurrentEncoder(Encoding):
     """Bidirectional layers. As in Zaremba et al., dropout comes between them, and never between steps."""
 
     def __init__(self, ops: Backend, a: RecurrentArchitecture, vocabulary_size: int) -> None:
-        self.characters, self.dropout = Embedding(ops, vocabulary_size, a.width), Dropout(ops, a.dropout)
-        self.blocks = [CELLS[a.cell](ops, a.width * (2 if i else 1), a.width) for i in range(a.layers)]
+        self.characters, self.dropout = (
+            Embedding(ops, vocabulary_size, a.width),
+            Dropout(ops, a.dropout),
+        )
+        self.blocks = [
+            CELLS[a.cell](ops, a.width * (2 if i else 1), a.width) for i in range(a.layers)
+        ]
 
     def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
         h, characters_backward = self.characters(ids)

@@ -111,7 +111,9 @@ def _fingerprint(description: dict[str, Any]) -> str:
 
 def checksum(model: Model) -> int:
     """Of all that a model's results depend on."""
-    found = zlib.crc32(json.dumps(describe(model)).encode(), checksum(model.partner) if model.partner else 0)
+    found = zlib.crc32(
+        json.dumps(describe(model)).encode(), checksum(model.partner) if model.partner else 0
+    )
     for _, value in sorted(model.weights.items()):
         found = zlib.crc32(value.data, found)
     return found
@@ -143,11 +145,14 @@ def load_model(folder: Path) -> Model:
     model = from_description(description, folder / DESCRIPTION)
     tensors, metadata = read_tensors(folder / WEIGHTS)
     if metadata.get("fingerprint") != _fingerprint(description):
-        raise PysegError(f"{folder / WEIGHTS} does not belong with {folder / DESCRIPTION}; {RESTORE}")
+        raise PysegError(
+            f"{folder / WEIGHTS} does not belong with {folder / DESCRIPTION}; {RESTORE}"
+        )
     for name in [name for name in tensors if f"{name}.scale" in tensors]:
         tensors[name] = tensors[name] * tensors.pop(f"{name}.scale")
     model = replace(
-        model, weights={name: value.astype(np.float32, copy=False) for name, value in tensors.items()}
+        model,
+        weights={name: value.astype(np.float32, copy=False) for name, value in tensors.items()},
     )
     if mismatch := model.mismatch():
         raise PysegError(f"{folder / WEIGHTS} does not match {DESCRIPTION}: {mismatch}; {RESTORE}")
@@ -158,5 +163,7 @@ def with_partner(model: Model, folder: Path) -> Model:
     if not model.decoding.partner_weight:
         return model
     if not (folder / PARTNER / DESCRIPTION).is_file():
-        raise PysegError(f"{folder / PARTNER} is missing, and the model is combined with it; {RESTORE}")
+        raise PysegError(
+            f"{folder / PARTNER} is missing, and the model is combined with it; {RESTORE}"
+        )
     return replace(model, partner=load_model(folder / PARTNER))

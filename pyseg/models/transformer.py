@@ -51,7 +51,9 @@ class Architecture:
     batch_gain: ClassVar = 1  # multiplies the rows that a thread takes at a time
 
     def network(self, ops: Backend, vocabulary_size: int, outputs: int) -> Network:
-        return Network(Encoder(ops, self, vocabulary_size), Linear(ops, self.width, outputs, gain=0.1))
+        return Network(
+            Encoder(ops, self, vocabulary_size), Linear(ops, self.width, outputs, gain=0.1)
+        )
 
 
 class Bigrams(Layer):
@@ -67,7 +69,9 @@ class Bigrams(Layer):
         self.projection = Linear(ops, 2 * a.bigram_width, a.width)
 
     def __call__(self, ids: Array, lengths: Array, rng: Rng) -> tuple[Array, Backward]:
-        buckets = self.ops.bigram_buckets(ids, lengths, self.buckets)  # [N, 2], where 0 is no bigram
+        buckets = self.ops.bigram_buckets(
+            ids, lengths, self.buckets
+        )  # [N, 2], where 0 is no bigram
         if rng is not None and self.dropout:
             kept = rng.random(len(ids) + 1, np.float32) >= self.dropout
             buckets *= self.ops.to_device(np.stack([kept[:-1], kept[1:]], 1))
@@ -100,7 +104,9 @@ class Embeddings(Layer):
             terms.append(self.segments(np.zeros_like(ids) if segments is None else segments))
         for term, _ in terms[1:]:
             x += term
-        x, h, norm_backward = self.norm(x, terms[0][0] if terms else None)  # the first sum comes free
+        x, h, norm_backward = self.norm(
+            x, terms[0][0] if terms else None
+        )  # the first sum comes free
         h, dropout_backward = self.dropout(h, rng)
 
         def backward(dx: Array | None, dh: Array) -> None:

@@ -90,7 +90,9 @@ class Dropout(Layer):
         if rng is None or not self.rate:
             return x, lambda dy: dy
         seed = int(rng.integers(2**63))
-        return self.ops.dropout(x, self.rate, seed), lambda dy: self.ops.dropout(dy, self.rate, seed)
+        return self.ops.dropout(x, self.rate, seed), lambda dy: self.ops.dropout(
+            dy, self.rate, seed
+        )
 
 
 class Convolution(Layer):

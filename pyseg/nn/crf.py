@@ -12,7 +12,9 @@ class CRF(Layer):
         self.ops, self.allowed = ops, allowed
         self.transitions = Parameter(*allowed.shape)
 
-    def loss(self, emissions: Array, lengths: Array, tags: Array, weight: float) -> tuple[float, Array]:
+    def loss(
+        self, emissions: Array, lengths: Array, tags: Array, weight: float
+    ) -> tuple[float, Array]:
         """-weight Σ log P(tags), and its gradient for emissions [N, K]."""
         transitions = self.transitions
         return self.ops.crf_loss(

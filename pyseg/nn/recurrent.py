@@ -78,7 +78,9 @@ class GRU(Recurrence):
         h = self.ops.gru(gates, lengths, self._packed())
 
         def backward(dh: Array) -> Array:
-            dgates = self.ops.gru_backward(dh.reshape(h.shape), gates, h, lengths, *self._values_and_grads())
+            dgates = self.ops.gru_backward(
+                dh.reshape(h.shape), gates, h, lengths, *self._values_and_grads()
+            )
             return inputs_backward(dgates.reshape(len(x), -1))
 
         return h.reshape(len(x), -1), backward

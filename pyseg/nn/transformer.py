@@ -52,15 +52,25 @@ class Block(Layer):
         self.feed_forward, self.feed_forward_norm = feed_forward, LayerNorm(ops, width, eps)
         self.post_norm, self.dropout = post_norm, Dropout(ops, dropout)
 
-    def __call__(self, x: Array, h: Array, lengths: Array, rng: Rng) -> tuple[Array, Array, Backward]:
-        x, h, attention_backward = self._step(self.attention, self.attention_norm, x, h, lengths, rng)
+    def __call__(
+        self, x: Array, h: Array, lengths: Array, rng: Rng
+    ) -> tuple[Array, Array, Backward]:
+        x, h, attention_backward = self._step(
+            self.attention, self.attention_norm, x, h, lengths, rng
+        )
         x, h, feed_forward_backward = self._step(
             self.feed_forward, self.feed_forward_norm, x, h, lengths, rng
         )
         return x, h, lambda dx, dh: attention_backward(*feed_forward_backward(dx, dh))
 
     def _step(
-        self, f: SelfAttention | FeedForward, norm: LayerNorm, x: Array, h: Array, lengths: Array, rng: Rng
+        self,
+        f: SelfAttention | FeedForward,
+        norm: LayerNorm,
+        x: Array,
+        h: Array,
+        lengths: Array,
+        rng: Rng,
     ) -> tuple[Array, Array, Backward]:
         delta, f_backward = f(h, lengths)
         delta, dropout_backward = self.dropout(delta, rng)

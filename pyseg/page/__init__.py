@@ -32,7 +32,9 @@ def _cells(part: Punctuated) -> Array:
     starts, stops = document.starts[part.places[order]], part.offsets[order]
     # A note may part a character from its bracket.
     stops = np.minimum(stops, np.append(starts[1:], len(document.text)))
-    first, stop = document.locate(part.edits)  # each edit puts one sign in place of text[first:stop]
+    first, stop = document.locate(
+        part.edits
+    )  # each edit puts one sign in place of text[first:stop]
     ends, growth = np.sort(stop), np.append(0, (1 - (stop - first))[stop.argsort()].cumsum())
     return np.stack([
         starts + growth[np.searchsorted(ends, starts, "right")],
@@ -71,7 +73,8 @@ def proofreading_page(parts: Iterable[Punctuated], name: str) -> str:
         "firsts": np.flatnonzero(firsts).tolist(),
     }
     template, style, script = (
-        Path(__file__).with_name(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
+        Path(__file__).with_name(f"page.{kind}").read_text(encoding="utf-8")
+        for kind in ("html", "css", "js")
     )
     return Template(template).substitute(
         style_digest=_digest(style),

@@ -75,7 +75,11 @@ def classify(text: str, codes: Array) -> Array:
     for operator in _DESCRIPTION.finditer(text):
         if operator.start() >= end:
             end, wanted = operator.start(), 1
-            while wanted and end < len(text) and (kinds[end] in (HAN, ATTACHED) or text[end] in _OPERANDS):
+            while (
+                wanted
+                and end < len(text)
+                and (kinds[end] in (HAN, ATTACHED) or text[end] in _OPERANDS)
+            ):
                 wanted += 0 if kinds[end] == ATTACHED else _OPERANDS.get(text[end], 0) - 1
                 end += 1
             kinds[operator.start() : end] = ATTACHED

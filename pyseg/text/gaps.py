@@ -10,7 +10,18 @@ import numpy as np
 
 from pyseg_kernels import Array
 
-from .characters import ATTACHED, HAN, MARKS, NEUTRAL, NEWLINE, OPENER, PAUSE, WORD, classify, to_codes
+from .characters import (
+    ATTACHED,
+    HAN,
+    MARKS,
+    NEUTRAL,
+    NEWLINE,
+    OPENER,
+    PAUSE,
+    WORD,
+    classify,
+    to_codes,
+)
 from .pairs import PAIRS, QUOTES, Pairs
 
 
@@ -49,7 +60,11 @@ class Gaps:
     def opening(self, n: int) -> int:
         """Where a pair that starts with character n opens: outside its brackets, but inside a quotation."""
         place = int(self.places[n])
-        while place and self._kinds[place - 1] == OPENER and self.text[place - 1] not in QUOTES.openers:
+        while (
+            place
+            and self._kinds[place - 1] == OPENER
+            and self.text[place - 1] not in QUOTES.openers
+        ):
             place -= 1
         return place
 
@@ -60,7 +75,8 @@ class Gaps:
     def signs_of(self, pairs: Pairs) -> tuple[Array, Array]:
         """Whether a sign of this kind is in each character's gap, and whether one is in its passage."""
         signs = [
-            sign.start() for sign in re.finditer(f"[{pairs.openers}{pairs.closers}{pairs.others}]", self.text)
+            sign.start()
+            for sign in re.finditer(f"[{pairs.openers}{pairs.closers}{pairs.others}]", self.text)
         ]
         if not signs:
             return np.zeros(len(self.codes), bool), np.zeros(len(self.codes), bool)
@@ -77,7 +93,11 @@ class Gaps:
         solid = np.isin(kinds, (HAN, NEWLINE, WORD, PAUSE))
         around, count = np.append(NEWLINE, kinds[solid]), solid.cumsum()[:-1]
         before, after = around[count], around[count + 1]
-        found = (kinds[:-1] < len(MARKS)) & np.isin(before, (HAN, NEWLINE)) & np.isin(after, (HAN, NEWLINE))
+        found = (
+            (kinds[:-1] < len(MARKS))
+            & np.isin(before, (HAN, NEWLINE))
+            & np.isin(after, (HAN, NEWLINE))
+        )
         for pairs in PAIRS if with_pairs else ():
             steps = pairs.steps[self._all_codes]
             opening = (steps > 0) & (after != WORD) & (np.roll(kinds, 1)[:-1] != WORD)

@@ -37,7 +37,9 @@ class Scheme:
         ends[last_rows(lengths)] = True
         sizes = np.diff(np.flatnonzero(ends), prepend=-1)
         before, marks = positions(sizes), np.where(labels[ends] > 0, labels[ends], FULL_STOP)
-        return self.rule(before, sizes.repeat(sizes) - 1 - before, marks.repeat(sizes)).astype(np.int64)
+        return self.rule(before, sizes.repeat(sizes) - 1 - before, marks.repeat(sizes)).astype(
+            np.int64
+        )
 
     def decode(self, tags: Array, lengths: Array) -> Array:
         """The labels [N] of the gaps."""
@@ -101,5 +103,7 @@ def _fourteen(before: Array, after: Array, marks: Array) -> Array:
 SCHEMES = {
     "bi": Scheme(("B", "I"), _two),
     "six": Scheme(("B", "M", "E3", "E2", "E", "S"), _six),
-    "punctuation": Scheme(tuple(f"{place}_{mark}" for mark in MARKS[1:] for place in "BI"), _fourteen),
+    "punctuation": Scheme(
+        tuple(f"{place}_{mark}" for mark in MARKS[1:] for place in "BI"), _fourteen
+    ),
 }

@@ -35,7 +35,9 @@ class Vocabulary:
     cut_end: int = 4
 
     @classmethod
-    def from_counts(cls, counts: Array, at_least: int, fold: bool = True, apart: str = "") -> "Vocabulary":
+    def from_counts(
+        cls, counts: Array, at_least: int, fold: bool = True, apart: str = ""
+    ) -> "Vocabulary":
         """The characters seen often enough in any form, commonest first. `counts` is by code point.
 
         The forms in `apart`, or all of them without `fold`, are characters of their own.
@@ -45,7 +47,8 @@ class Vocabulary:
         groups += sorted(set(map(chr, np.flatnonzero(counts))) - set("".join(groups)))
         totals = {group: int(counts[to_codes(group)].sum()) for group in groups}
         kept = sorted(
-            (group for group in groups if totals[group] >= at_least), key=lambda group: -totals[group]
+            (group for group in groups if totals[group] >= at_least),
+            key=lambda group: -totals[group],
         )
         return cls([""] * 5 + kept)
 
@@ -62,7 +65,9 @@ class Vocabulary:
     @cached_property
     def _table(self) -> Array:
         table = np.full(0x110000, self.unknown, np.int32)
-        table[to_codes("".join(self.forms))] = np.arange(len(self.forms)).repeat([len(f) for f in self.forms])
+        table[to_codes("".join(self.forms))] = np.arange(len(self.forms)).repeat(
+            [len(f) for f in self.forms]
+        )
         return table
 
     def encode(self, text: str) -> Array:
@@ -74,7 +79,9 @@ class Vocabulary:
         before = np.where(opens, self.start, self.cut_start)
         return np.stack([before, np.where(closes, self.end, self.cut_end)], 1)
 
-    def frame(self, codes: Array, lengths: Array, opens: Array, closes: Array) -> tuple[Array, Array]:
+    def frame(
+        self, codes: Array, lengths: Array, opens: Array, closes: Array
+    ) -> tuple[Array, Array]:
         """The framed ids of B windows laid end to end, and which of those rows are characters."""
         edges = np.stack([first_rows(lengths + 2), last_rows(lengths + 2)], 1)
         inside = np.ones(len(codes) + edges.size, bool)

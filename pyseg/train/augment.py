@@ -46,7 +46,9 @@ _PARTS = {
     "mood": "有感 即事 书怀 偶成 杂咏",
     "shelf": "钦定四库全书 提要 目录 序 自序 跋 凡例 附录 经部 史部 子部 集部",
 }
-_SURNAMES = "王李张刘陈杨黄赵周吴徐孙朱马胡郭林何高郑罗梁谢宋唐许韩冯邓曹彭曾沈苏卢蒋蔡叶范陆袁洪顾孔"
+_SURNAMES = (
+    "王李张刘陈杨黄赵周吴徐孙朱马胡郭林何高郑罗梁谢宋唐许韩冯邓曹彭曾沈苏卢蒋蔡叶范陆袁洪顾孔"
+)
 
 
 class Passages(NamedTuple):
@@ -78,7 +80,11 @@ def _runs(first: Array, last: Array, longest: int) -> list[slice]:
     """From each place where `first` holds to the next where `last` does, if that is near enough."""
     starts, lasts = np.flatnonzero(first), np.append(np.flatnonzero(last), len(last) + longest)
     stops = lasts[np.searchsorted(lasts, starts)] + 1
-    return [slice(start, stop) for start, stop in zip(starts, stops, strict=True) if stop - start <= longest]
+    return [
+        slice(start, stop)
+        for start, stop in zip(starts, stops, strict=True)
+        if stop - start <= longest
+    ]
 
 
 def _lone_lines(passages: Passages, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
@@ -94,7 +100,9 @@ def _lone_lines(passages: Passages, rng: np.random.Generator) -> Iterator[tuple[
     before, at, after = TITLES.depths[np.maximum(passages.labels[:, 2], 0)].T
     titles = [text[run] for run in _runs(at > before, at > after, 16) if inner[run][1:].all()]
     listed, stops = marks == LIST_COMMA, ENDS_SENTENCE[marks]
-    items = [text[run] for run in clauses(listed, marks > 0, 6) if listed[run][-1] and not at[run].any()]
+    items = [
+        text[run] for run in clauses(listed, marks > 0, 6) if listed[run][-1] and not at[run].any()
+    ]
     sentences = clauses(stops, stops, 12)
     choices = {name: options.split() for name, options in _PARTS.items()}
     choices |= {"title": titles or items, "item": items or titles}

@@ -29,7 +29,9 @@ class Batch(NamedTuple):
     def select(self, sequences: slice) -> "Batch":
         first = int(self.lengths[: sequences.start].sum())
         rows = slice(first, first + int(self.lengths[sequences].sum()))
-        return self._replace(ids=self.ids[rows], lengths=self.lengths[sequences], labels=self.labels[rows])
+        return self._replace(
+            ids=self.ids[rows], lengths=self.lengths[sequences], labels=self.labels[rows]
+        )
 
 
 class Batches:
@@ -40,7 +42,9 @@ class Batches:
     ) -> None:
         self.corpus, self.model, self.seed, self.augment = corpus, model, seed, settings.augment
         self.starts, self.lengths = corpus.starts[paragraphs], corpus.lengths[paragraphs]
-        self.steps_per_epoch = max(1, round(self.lengths.sum() / max(settings.characters, 2 * model.window)))
+        self.steps_per_epoch = max(
+            1, round(self.lengths.sum() / max(settings.characters, 2 * model.window))
+        )
         self._epoch: tuple[int, Windows, Array] | None = None
 
     def _windows(self, step: int) -> tuple[Windows, np.random.Generator]:
@@ -53,7 +57,9 @@ class Batches:
                 paragraphs = run_together(*paragraphs, rng)
             windows = random_windows(*paragraphs, self.model.window, rng)
             ends = windows.lengths.cumsum()
-            edges = np.searchsorted(ends, np.linspace(0, ends[-1], self.steps_per_epoch + 1), side="right")
+            edges = np.searchsorted(
+                ends, np.linspace(0, ends[-1], self.steps_per_epoch + 1), side="right"
+            )
             self._epoch = epoch, windows, edges
         _, windows, edges = self._epoch
         windows = windows.select(slice(edges[place], edges[place + 1]))

@@ -43,7 +43,9 @@ class Run:
 
 def save_checkpoint(folder: Path, run: Run, model: Model, state: dict[str, Array]) -> None:
     write_tensors(
-        folder / CHECKPOINT, state, {"run": json.dumps(asdict(run)), "model": json.dumps(describe(model))}
+        folder / CHECKPOINT,
+        state,
+        {"run": json.dumps(asdict(run)), "model": json.dumps(describe(model))},
     )
 
 
@@ -51,12 +53,16 @@ def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
     """The run, its model without weights, and the trainer's state."""
     path = folder / CHECKPOINT
     if not path.is_file():
-        raise PysegError(f"there is no {path} to resume; check --out, or start the run without --resume")
+        raise PysegError(
+            f"there is no {path} to resume; check --out, or start the run without --resume"
+        )
     state, metadata = read_tensors(path)
     try:
         description, fields = json.loads(metadata["model"]), json.loads(metadata["run"])
         check_version(description["format_version"], path)
         run = replace(Run(**fields), settings=Settings(**fields["settings"]))
     except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise PysegError(f"{path} is not a pyseg checkpoint ({error!r}); start the run again") from None
+        raise PysegError(
+            f"{path} is not a pyseg checkpoint ({error!r}); start the run again"
+        ) from None
     return run, with_partner(from_description(description, path), folder), state

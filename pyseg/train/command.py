@@ -34,15 +34,23 @@ def _open_corpus(paths: list[Path], encoding: str, out: Path) -> Corpus:
     for note in corpus.skipped[:SKIPS_SHOWN]:
         _say(f"skipped: {note}")
     if len(corpus.skipped) > SKIPS_SHOWN:
-        (out / "skipped.log").write_text("\n".join(corpus.skipped) + "\n", encoding="utf-8", errors="replace")
-        _say(f"skipped: {len(corpus.skipped) - SKIPS_SHOWN} more, all listed in {out / 'skipped.log'}")
+        (out / "skipped.log").write_text(
+            "\n".join(corpus.skipped) + "\n", encoding="utf-8", errors="replace"
+        )
+        _say(
+            f"skipped: {len(corpus.skipped) - SKIPS_SHOWN} more, all listed in {out / 'skipped.log'}"
+        )
     _say(f"corpus: {len(corpus.tokens):,} characters in {len(corpus.lengths):,} paragraphs")
     return corpus
 
 
 def _start(args: Namespace, out: Path) -> tuple[Run, Model, Corpus]:
-    if not args.overwrite and any((out / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT)):
-        raise PysegError(f"{out} holds a model already; choose another --out, or add --resume or --overwrite")
+    if not args.overwrite and any(
+        (out / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT)
+    ):
+        raise PysegError(
+            f"{out} holds a model already; choose another --out, or add --resume or --overwrite"
+        )
     model, settings, initial = plan(args)
     corpus = _open_corpus(args.corpus, args.encoding, out)
     model = fit_to_corpus(model, initial, corpus, args.no_fold)

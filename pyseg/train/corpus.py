@@ -57,13 +57,17 @@ class Corpus:
         lines = []
         for start, length in zip(self.starts[held], self.lengths[held], strict=True):
             codes, labels = self.read(np.arange(start, start + length))
-            lines.append("".join(c + MARKS[k] for c, k in zip(from_codes(codes), labels[:, 0], strict=True)))
+            lines.append(
+                "".join(c + MARKS[k] for c, k in zip(from_codes(codes), labels[:, 0], strict=True))
+            )
         return np.setdiff1d(np.arange(len(self.lengths)), held), "\n".join(lines)
 
 
 def _tokenise(text: str) -> tuple[Array, Array, int]:
     """The tokens and lengths of the punctuated paragraphs, and the number of the others."""
-    text = "".join([document.clean for group in read([text], "auto", marks_probe) for document in group])
+    text = "".join(
+        [document.clean for group in read([text], "auto", marks_probe) for document in group]
+    )
     gaps = Gaps(text)
     marks = np.add.reduceat(gaps.labels > 0, first_rows(gaps.lengths), dtype=np.int64)
     usable = gaps.lengths <= LONGEST_CLAUSE * marks
@@ -77,7 +81,9 @@ def _tokenise(text: str) -> tuple[Array, Array, int]:
     return tokens[usable.repeat(gaps.lengths)], gaps.lengths[usable], int((~usable).sum())
 
 
-def _usable_files(files: Sequence[Path], encoding: str, skipped: list[str]) -> Iterator[tuple[Array, Array]]:
+def _usable_files(
+    files: Sequence[Path], encoding: str, skipped: list[str]
+) -> Iterator[tuple[Array, Array]]:
     """The tokens and lengths of each file that has any. What is left out is noted in `skipped`."""
     bare_lines = 0
     for file in tqdm(files, "reading", unit="file", leave=False, disable=None):
@@ -100,7 +106,9 @@ def _write_cache(files: Sequence[Path], encoding: str, digest: str, cache: Path)
     usable = _usable_files(files, encoding, skipped)
     if (first := next(usable, None)) is None:
         others = f" (and {len(skipped) - 1} more files are unusable)" if len(skipped) > 1 else ""
-        raise PysegError(f"nothing to train on: {skipped[0]}{others}; --corpus needs text with marks")
+        raise PysegError(
+            f"nothing to train on: {skipped[0]}{others}; --corpus needs text with marks"
+        )
     cache.mkdir(parents=True, exist_ok=True)
     # The index vouches for the tokens, so it goes first and returns last.
     (cache / INDEX).unlink(missing_ok=True)
@@ -133,10 +141,16 @@ def open_corpus(paths: Sequence[Path], encoding: str, cache: Path) -> Corpus:
     """The corpus at `paths`, from the folder `cache` if that holds these very files."""
     files, skipped, digest = _find_files(paths, encoding)
     tokens, index = cache / TOKENS, cache / INDEX
-    if not (tokens.is_file() and index.is_file() and read_tensors(index)[1].get("digest") == digest):
+    if not (
+        tokens.is_file() and index.is_file() and read_tensors(index)[1].get("digest") == digest
+    ):
         _write_cache(files, encoding, digest, cache)
     arrays, metadata = read_tensors(index)
     mapped = np.asarray(np.memmap(tokens, TOKEN, "r"))
     return Corpus(
-        mapped, arrays["lengths"], arrays["counts"], digest, skipped + json.loads(metadata["skipped"])
+        mapped,
+        arrays["lengths"],
+        arrays["counts"],
+        digest,
+        skipped + json.loads(metadata["skipped"]),
     )

@@ -37,7 +37,11 @@ LAG = 2  # steps that stay queued on a GPU while the host reads an earlier one's
 def _deferred_signals() -> Iterator[threading.Event]:
     """Ctrl-C or SIGTERM only sets an event, the first time, so that the step in hand is saved."""
     asked = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
     previous = {number: signal.getsignal(number) for number in numbers}
 
     def ask_to_stop(*_: object) -> None:
@@ -97,18 +101,26 @@ class Loop:
             saved_at = run.seconds
             while run.progress < 1 and not stop.is_set():
                 self._step()
-                if run.seconds - saved_at >= checkpoint_seconds or run.progress >= 1 or stop.is_set():
+                if (
+                    run.seconds - saved_at >= checkpoint_seconds
+                    or run.progress >= 1
+                    or stop.is_set()
+                ):
                     self._save()
                     saved_at = run.seconds
                 bar.set_postfix_str(self._summary(), refresh=False)
                 bar.update(min(run.progress, 1) - bar.n)
         if run.progress < 1:
-            raise KeyboardInterrupt(f"stopped at step {run.step}; go on with --resume --out {self.folder}")
+            raise KeyboardInterrupt(
+                f"stopped at step {run.step}; go on with --resume --out {self.folder}"
+            )
 
     def _step(self) -> None:
         run, started = self.run, time.perf_counter()
         batch = self.batches[run.step]
-        self.unread.append(self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress)))
+        self.unread.append(
+            self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress))
+        )
         self._read_losses(leave=LAG if self.ops.asynchronous() else 0)
         run.step += 1
         run.characters += batch.characters
@@ -128,10 +140,15 @@ class Loop:
 
     def _save(self) -> None:
         self._read_losses(leave=0)
-        run, state = self.run, {name: self.ops.to_host(x) for name, x in self.trainer.state().items()}
+        run, state = (
+            self.run,
+            {name: self.ops.to_host(x) for name, x in self.trainer.state().items()},
+        )
         if not all(np.isfinite(value).all() for value in state.values()):
             raise self._diverged("the weights are")
-        weights = {name: state[f"tagger.{name}"] for name in self.trainer.objective.tagger.weights()}
+        weights = {
+            name: state[f"tagger.{name}"] for name in self.trainer.objective.tagger.weights()
+        }
         model = replace(self.model, weights=weights)
         save_checkpoint(self.folder, run, model, state)
         save_model(model, self.folder)
@@ -139,7 +156,11 @@ class Loop:
             score = scores(confusion(Segmenter(model, self.backend), [self.held_out]))
             self.figures |= {"break_f1": score["break"]["f1"], "mark_f1": score["mark"]["f1"]}
         if "loss" in self.figures:
-            line = {"step": run.step, "characters": run.characters, "seconds": run.seconds} | self.figures
+            line = {
+                "step": run.step,
+                "characters": run.characters,
+                "seconds": run.seconds,
+            } | self.figures
             with (self.folder / LOG).open("a", encoding="utf-8") as log:
                 print(json.dumps({key: round(value, 4) for key, value in line.items()}), file=log)
 
@@ -148,5 +169,7 @@ class Loop:
         loss = f", loss {figures['loss']:.3f}" if "loss" in figures else ""
         summary = f"step {run.step}{loss}, {run.characters / run.seconds:,.0f} characters/s"
         if "break_f1" in figures:
-            summary += f", held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
+            summary += (
+                f", held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
+            )
         return summary

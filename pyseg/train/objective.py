@@ -31,7 +31,11 @@ class Task(Layer, ABC):
         """Add the gradients of `weight` times the summed losses. Returns the main loss's share of that."""
 
     def _classify(
-        self, head: Callable[[Array], tuple[Array, Backward]], h: Array, targets: Array, weight: float
+        self,
+        head: Callable[[Array], tuple[Array, Backward]],
+        h: Array,
+        targets: Array,
+        weight: float,
     ) -> tuple[float, Array]:
         """The cross-entropy of head(h), and its gradient for h."""
         logits, head_backward = head(h)
@@ -56,7 +60,9 @@ class Objective(Task):
             ]
             if settings.masked:
                 size = len(model.vocabulary.forms)
-                self.cloze = Linear(ops, a.width, size + -size % 64, gain=0.1)  # whole tiles are faster
+                self.cloze = Linear(
+                    ops, a.width, size + -size % 64, gain=0.1
+                )  # whole tiles are faster
 
     def _mask(self, batch: Batch, rng: np.random.Generator) -> tuple[Array, Array]:
         """The ids with some characters made unknown, and the rows of those."""
@@ -78,10 +84,14 @@ class Objective(Task):
             losses.append(loss)
         dh = head_backward(dlogits)
         if self.side_heads:
-            for head, targets in zip(self.side_heads, self.ops.side_targets(batch.labels[:, 0]), strict=True):
+            for head, targets in zip(
+                self.side_heads, self.ops.side_targets(batch.labels[:, 0]), strict=True
+            ):
                 dh += self._classify(head, h, targets, weight * self.side_weight)[1]
         if len(masked):
-            dh[masked] += self._classify(self.cloze, self.ops.embed(h, masked), batch.ids[masked], weight)[1]
+            dh[masked] += self._classify(
+                self.cloze, self.ops.embed(h, masked), batch.ids[masked], weight
+            )[1]
         encoder_backward(dh)
         return losses[0]
 
@@ -94,7 +104,9 @@ class Tagging(Task):
         logits, tagger_backward = self.tagger(batch.ids, batch.lengths, rng)
         if self.tagger.crf:
             rows = np.flatnonzero(tags >= 0)  # the frames are no part of the chain
-            loss, drows = self.tagger.crf.loss(ops.embed(logits, rows), batch.lengths - 2, tags[rows], weight)
+            loss, drows = self.tagger.crf.loss(
+                ops.embed(logits, rows), batch.lengths - 2, tags[rows], weight
+            )
             dlogits = ops.scatter(drows, rows, len(tags))
         else:
             loss, dlogits = ops.cross_entropy(logits, tags, weight)
@@ -124,7 +136,9 @@ class LanguageModelling(Task):
         tokens, lengths, labels, following = self._with_marks(batch)
         h, encoder_backward = network.encoder(tokens, lengths, rng)
         gap_loss, dh = self._classify(network.head, h, labels, weight)
-        class_loss, dclasses = self._classify(network.classes, h, following // network.class_size, weight)
+        class_loss, dclasses = self._classify(
+            network.classes, h, following // network.class_size, weight
+        )
         dh += dclasses
         loss = gap_loss + class_loss
         for layer, rows, members in network.by_class(following):

@@ -49,15 +49,21 @@ def make_cloze(batch: Batch, model: Model, rng: np.random.Generator) -> Cloze:
         room = model.window + 3 - len(first)
         parts += [
             first,
-            np.vstack([second[: room - 1], (vocabulary.cut_end, -1)]) if len(second) > room else second,
+            np.vstack([second[: room - 1], (vocabulary.cut_end, -1)])
+            if len(second) > room
+            else second,
         ]
     (ids, tags), sizes = np.concatenate(parts).T.copy(), np.array([len(part) for part in parts])
     asked = np.flatnonzero((tags >= 0) & (rng.random(len(ids)) < ASKED))
     answers, fate = ids[asked], rng.random(len(asked))
     others = rng.choice(ids[tags >= 0], len(asked))
-    ids[asked] = np.select([fate < MASKED, fate < MASKED + REPLACED], [vocabulary.unknown, others], answers)
+    ids[asked] = np.select(
+        [fate < MASKED, fate < MASKED + REPLACED], [vocabulary.unknown, others], answers
+    )
     segments, follows = (np.arange(len(sizes)) % 2).repeat(sizes), source == np.arange(len(source))
-    return Cloze(ids, sizes.reshape(-1, 2).sum(1), segments, tags, asked, answers, follows.astype(np.int64))
+    return Cloze(
+        ids, sizes.reshape(-1, 2).sum(1), segments, tags, asked, answers, follows.astype(np.int64)
+    )
 
 
 class Pretraining(Task):
@@ -71,7 +77,10 @@ class Pretraining(Task):
         super().__init__(ops, model)
         a = model.architecture
         assert isinstance(a, Architecture)
-        self.transform, self.norm = Linear(ops, a.width, a.width, gelu=True), LayerNorm(ops, a.width, a.eps)
+        self.transform, self.norm = (
+            Linear(ops, a.width, a.width, gelu=True),
+            LayerNorm(ops, a.width, a.eps),
+        )
         self.characters = Linear(ops, a.width, len(model.vocabulary.forms), gain=0.1)
         self.follows = Linear(ops, a.width, 2, gain=0.1)
 

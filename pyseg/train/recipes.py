@@ -103,14 +103,23 @@ RECIPES = {
     "large": Recipe(
         LARGE,
         Settings(
-            81920, 0.0025, table_rate=0.1, muon=True, augment=True, weight_decay=0.15, masked=0.28, warmup=300
+            81920,
+            0.0025,
+            table_rate=0.1,
+            muon=True,
+            augment=True,
+            weight_decay=0.15,
+            masked=0.28,
+            warmup=300,
         ),
         window=254,
         pairs=True,
         decoding=Decoding(heading_odds=5.0),
     ),
     "bert-pretrain": replace(
-        _BERT, architecture=replace(BERT, segments=True), settings=replace(_BERT_SETTINGS, pretrain=True)
+        _BERT,
+        architecture=replace(BERT, segments=True),
+        settings=replace(_BERT_SETTINGS, pretrain=True),
     ),
     "bert": _BERT,
     "bert-crf": replace(_BERT, crf=True),
@@ -167,7 +176,13 @@ def fine_tuning(model: Model) -> Settings:
             return replace(_BERT_SETTINGS, rate=0.001, table_rate=0.15, warmup=50)
         # That is a body that is easily upset, often under a new head.
         return Settings(
-            characters=1024, rate=5e-5, table_rate=0.001, muon=False, head_gain=40, side_weight=0.0, warmup=10
+            characters=1024,
+            rate=5e-5,
+            table_rate=0.001,
+            muon=False,
+            head_gain=40,
+            side_weight=0.0,
+            warmup=10,
         )
     return Settings(
         characters=4096,

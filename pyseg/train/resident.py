@@ -33,12 +33,20 @@ class ResidentBatches(Batches):
     """The same windows as `Batches`, with the same augmentation from other random numbers."""
 
     def __init__(
-        self, ops: Backend, corpus: Corpus, paragraphs: Array, model: Model, settings: Settings, seed: int
+        self,
+        ops: Backend,
+        corpus: Corpus,
+        paragraphs: Array,
+        model: Model,
+        settings: Settings,
+        seed: int,
     ) -> None:
         super().__init__(corpus, paragraphs, model, settings, seed)
         codes, labels = ([column] for column in corpus.read(slice(None)))
         self.ops, self.lines, size = ops, [], len(corpus.tokens)
-        for step in range(min(self.steps_per_epoch, 1 + LINES_FROM // settings.characters) * self.augment):
+        for step in range(
+            min(self.steps_per_epoch, 1 + LINES_FROM // settings.characters) * self.augment
+        ):
             windows, rng = self._windows(step)
             made = augment(self._passages(windows), rng)
             lengths, first = made.lengths[len(windows.lengths) :], windows.lengths.sum()
@@ -63,8 +71,12 @@ class ResidentBatches(Batches):
         )
         batch = self._cut(Windows(*map(np.concatenate, zip(windows, lines, strict=True))))
         if len(places := np.flatnonzero(rng.random(ends[-1]) < DAMAGED)):
-            rows = places + 2 * np.searchsorted(ends, places, "right") + 1  # past the frames before them
-            batch.ids[rows] = self.ops.to_device(self._encode(rng.choice(DAMAGE, len(rows))).astype(np.int64))
+            rows = (
+                places + 2 * np.searchsorted(ends, places, "right") + 1
+            )  # past the frames before them
+            batch.ids[rows] = self.ops.to_device(
+                self._encode(rng.choice(DAMAGE, len(rows))).astype(np.int64)
+            )
         return batch
 
     def _cut(self, windows: Windows) -> Batch:

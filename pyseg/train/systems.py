@@ -36,7 +36,9 @@ def _resized(architecture: AnyArchitecture, sizes: dict[str, int]) -> AnyArchite
     if isinstance(architecture, Architecture) and (width := sizes.get("width")):
         head = architecture.width // architecture.heads
         if width % (head if width > head else 2):
-            raise PysegError(f"--width must be a multiple of {head}, or an even number below it, not {width}")
+            raise PysegError(
+                f"--width must be a multiple of {head}, or an even number below it, not {width}"
+            )
         changes |= {
             "heads": max(1, width // head),
             "hidden": architecture.hidden * width // architecture.width,
@@ -67,7 +69,9 @@ def plan(args: Namespace) -> tuple[Model, Settings, Model | None]:
     sizes, initial = _given(args, "layers", "width", "classes"), None
     if args.init:
         if fixed := sizes | _given(args, "no_fold", "marks"):
-            raise PysegError(f"--init brings its own network; leave out --{min(fixed).replace('_', '-')}")
+            raise PysegError(
+                f"--init brings its own network; leave out --{min(fixed).replace('_', '-')}"
+            )
         initial = open_model(args.init, for_training=True)
         model = _inherit(initial, model) if args.recipe else initial
         settings = replace(fine_tuning(initial), pretrain=settings.pretrain)
@@ -81,7 +85,9 @@ def plan(args: Namespace) -> tuple[Model, Settings, Model | None]:
             raise PysegError("--marks is for --recipe gru-lm; a tagger takes --tags")
         model = replace(model, labels=MARK_SETS[args.marks])
     if model.scheme:
-        settings = replace(settings, augment=False)  # a scheme has no tag for a heading's unmarked end
+        settings = replace(
+            settings, augment=False
+        )  # a scheme has no tag for a heading's unmarked end
         model = _with_tag_pairs(model, np.zeros(model.scheme.allowed.shape, int))
     return with_decoding(model, args), settings, initial
 
@@ -121,7 +127,9 @@ def _log_shares(model: Model, corpus: Corpus) -> Array:
     else:
         labels = corpus.read(slice(None, None, 1 + len(corpus.tokens) // COUNTED))[1].T
         sizes = (columns.stop - columns.start for columns in model.columns)
-        counts = [np.bincount(y[y >= 0], minlength=size) for size, y in zip(sizes, labels, strict=False)]
+        counts = [
+            np.bincount(y[y >= 0], minlength=size) for size, y in zip(sizes, labels, strict=False)
+        ]
     return np.concatenate([np.log((1 + n) / (1 + n).sum(), dtype="f") for n in counts])
 
 
@@ -146,7 +154,9 @@ def _kept_weights(initial: Model, model: Model, corpus: Corpus) -> dict[str, Arr
     return kept
 
 
-def fit_to_corpus(model: Model, initial: Model | None, corpus: Corpus, no_fold: str | None) -> Model:
+def fit_to_corpus(
+    model: Model, initial: Model | None, corpus: Corpus, no_fold: str | None
+) -> Model:
     """The planned model with its vocabulary, the counts of its tags, and any weights that it starts from."""
     if model.scheme:
         model = _with_tag_pairs(model, _count_tag_pairs(corpus, model.scheme))
@@ -157,5 +167,7 @@ def fit_to_corpus(model: Model, initial: Model | None, corpus: Corpus, no_fold: 
         model = replace(model, architecture=TemplateArchitecture(buckets))
     # The rarest characters stay out, so that the model also learns what to do with an unknown one.
     at_least = 2 + len(corpus.tokens) // 10_000_000
-    vocabulary = Vocabulary.from_counts(corpus.counts, at_least, fold=no_fold != "", apart=no_fold or "")
+    vocabulary = Vocabulary.from_counts(
+        corpus.counts, at_least, fold=no_fold != "", apart=no_fold or ""
+    )
     return replace(model, vocabulary=vocabulary)

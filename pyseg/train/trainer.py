@@ -17,7 +17,11 @@ from .pretraining import Pretraining
 from .recipes import Settings
 
 SHARD_ROWS = 1024  # what one thread takes forward and back at a time
-HEADS = ("tagger.head.", "tagger.crf.", "tagger.encoder.lstm.")  # what fine-tuning adds to an encoder
+HEADS = (
+    "tagger.head.",
+    "tagger.crf.",
+    "tagger.encoder.lstm.",
+)  # what fine-tuning adds to an encoder
 
 
 def task_for(ops: Backend, model: Model, settings: Settings) -> Task:
@@ -53,7 +57,9 @@ class Trainer:
             replica.tagger.encoder.use_int8(settings.int8)
         trees = [replica.parameters() for replica in self.replicas]
         self.copies = {name: [tree[name] for tree in trees] for name in trees[0]}
-        self.moments = {name: self._new_moments(name, parameter) for name, parameter in trees[0].items()}
+        self.moments = {
+            name: self._new_moments(name, parameter) for name, parameter in trees[0].items()
+        }
 
     def _new_moments(self, name: str, parameter: Parameter) -> dict[str, Array]:
         shape, moments = parameter.value.shape, ["mean", "square"]
@@ -65,7 +71,11 @@ class Trainer:
 
     def state(self) -> dict[str, Array]:
         """Every array that a step changes, by name. Writing into them restores a checkpoint."""
-        moments = {f"{name}:{key}": value for name, own in self.moments.items() for key, value in own.items()}
+        moments = {
+            f"{name}:{key}": value
+            for name, own in self.moments.items()
+            for key, value in own.items()
+        }
         return self.objective.weights() | moments
 
     def step(self, batch: Batch, step: int, schedule: float) -> SupportsFloat:
@@ -80,14 +90,19 @@ class Trainer:
         weight = 1 / batch.characters
 
         def find_gradients(thread: int) -> float:
-            share, rng = batch.select(shares[thread]), np.random.default_rng([self.seed, step, thread])
+            share, rng = (
+                batch.select(shares[thread]),
+                np.random.default_rng([self.seed, step, thread]),
+            )
             shards = split_evenly(share.lengths, self.shard_rows)
             return sum(self.replicas[thread](share.select(shard), weight, rng) for shard in shards)
 
         loss = sum(self.ops.parallel_map(find_gradients, range(len(shares))))
         if self.ops.asynchronous() or math.isfinite(loss):
             with self.ops.together():
-                self.ops.parallel_map(lambda name: self._update(name, step, schedule), list(self.copies))
+                self.ops.parallel_map(
+                    lambda name: self._update(name, step, schedule), list(self.copies)
+                )
         return self.ops.send_to_host(loss)
 
     def _update(self, name: str, step: int, schedule: float) -> None:
@@ -103,7 +118,10 @@ class Trainer:
         for copy in copies[1:]:
             grad += copy.grad
             copy.grad.fill(0)
-        rate, decay = schedule * settings.rate, settings.weight_decay if name.endswith(".weight") else 0.0
+        rate, decay = (
+            schedule * settings.rate,
+            settings.weight_decay if name.endswith(".weight") else 0.0,
+        )
         if name.startswith(HEADS):
             rate *= settings.head_gain
         if "square" in moments:

@@ -24,7 +24,9 @@ def empty(shape, dtype=float):
     """Full of NaN, and followed by a page that cannot be touched."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if size > limits.allocation:
-        raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes (allocated so far: 0 bytes).")
+        raise OutOfMemoryError(
+            f"Out of memory allocating {size:,} bytes (allocated so far: 0 bytes)."
+        )
     room = -(-(size + 16) // mmap.PAGESIZE) * mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, room + mmap.PAGESIZE), np.uint8)
     memory[:room] = 0xFF
@@ -79,7 +81,10 @@ def on_device(function):
 
 def _index(key):
     """An index may be on the host. The size of what a mask selects has to be waited for."""
-    parts = [x.memory if isinstance(x, ndarray) else x for x in (key if isinstance(key, tuple) else (key,))]
+    parts = [
+        x.memory if isinstance(x, ndarray) else x
+        for x in (key if isinstance(key, tuple) else (key,))
+    ]
     tally["waits"] += any(isinstance(x, np.ndarray) and x.dtype == bool for x in parts)
     return tuple(parts)
 
@@ -89,7 +94,12 @@ class ndarray:
 
     def __init__(self, memory):
         self.memory = memory
-        self.shape, self.dtype, self.size, self.ndim = memory.shape, memory.dtype, memory.size, memory.ndim
+        self.shape, self.dtype, self.size, self.ndim = (
+            memory.shape,
+            memory.dtype,
+            memory.size,
+            memory.ndim,
+        )
         self.flags, self.data = memory.flags, SimpleNamespace(ptr=memory.ctypes.data)
 
     def __array__(self, *args, **options):

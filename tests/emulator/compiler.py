@@ -29,10 +29,13 @@ def _shared(declaration):
 def translate(code, kernels):
     """Only inline assembly and declarations of shared memory have no meaning in C++."""
     code = re.sub(r'\bPTX\("(.*?;".*?)\);', _instruction, code, flags=re.DOTALL)
-    code = re.sub(r"extern __shared__ (\w+) (\w+)\[\];", r"\1* \2 = (\1*)emulator::dynamic_shared();", code)
+    code = re.sub(
+        r"extern __shared__ (\w+) (\w+)\[\];", r"\1* \2 = (\1*)emulator::dynamic_shared();", code
+    )
     code = re.sub(r"__shared__ (.*);", _shared, code)
     entries = (
-        f'extern "C" void run_{k}(emulator::Arguments a) {{ emulator::call({k}, a); }}' for k in kernels
+        f'extern "C" void run_{k}(emulator::Arguments a) {{ emulator::call({k}, a); }}'
+        for k in kernels
     )
     return "\n".join(['#include "device.h"', code, *entries])
 
@@ -43,7 +46,9 @@ class Compiler:
     def __init__(self, folder):
         self.folder = folder
         scheduler = self._build((HERE / "scheduler.cpp").read_text(), "-O2")
-        self.launch = ctypes.PyDLL(scheduler, ctypes.RTLD_GLOBAL).launch  # it keeps the GIL, as its lock
+        self.launch = ctypes.PyDLL(
+            scheduler, ctypes.RTLD_GLOBAL
+        ).launch  # it keeps the GIL, as its lock
         self.launch.restype = ctypes.c_char_p
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         self.launch.argtypes = [pointer, *[ctypes.c_uint] * 4, size, pointer, pointer, size]

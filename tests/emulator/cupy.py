@@ -26,7 +26,10 @@ def _argument(x):
 
 class RawKernel:
     def __init__(self, entry):
-        self.entry, self.max_dynamic_shared_size_bytes = ctypes.cast(entry, ctypes.c_void_p), 48 << 10
+        self.entry, self.max_dynamic_shared_size_bytes = (
+            ctypes.cast(entry, ctypes.c_void_p),
+            48 << 10,
+        )
 
     def __call__(self, grid, block, args, *, shared_mem=0):
         assert all(type(x) is tuple for x in (grid, block, args))
@@ -75,7 +78,25 @@ def _by_columns(address, kind, leading, rows, columns):
 
 
 def _gemm_ex(
-    handle, transa, transb, m, n, k, alpha, A, Atype, lda, B, Btype, ldb, beta, C, Ctype, ldc, compute, algo
+    handle,
+    transa,
+    transb,
+    m,
+    n,
+    k,
+    alpha,
+    A,
+    Atype,
+    lda,
+    B,
+    Btype,
+    ldb,
+    beta,
+    C,
+    Ctype,
+    ldc,
+    compute,
+    algo,
 ):
     a = _by_columns(A, Atype, lda, k, m).T if transa else _by_columns(A, Atype, lda, m, k)
     b = _by_columns(B, Btype, ldb, n, k).T if transb else _by_columns(B, Btype, ldb, k, n)

@@ -20,11 +20,15 @@ FILES = sorted(path.name for path in Path(pyseg_kernels.__file__).with_name("gpu
 def need(found, what):
     """Skip for want of a compiler, except where they are all meant to be installed."""
     if not found:
-        (pytest.fail if os.environ.get("PYSEG_TEST_COMPILERS") else pytest.skip)(f"{what} is not installed")
+        (pytest.fail if os.environ.get("PYSEG_TEST_COMPILERS") else pytest.skip)(
+            f"{what} is not installed"
+        )
 
 
 def _forget_the_back_end():
-    for name in [name for name in sys.modules if name.startswith(("pyseg_kernels.gpu", "benchmarks.gpu"))]:
+    for name in [
+        name for name in sys.modules if name.startswith(("pyseg_kernels.gpu", "benchmarks.gpu"))
+    ]:
         del sys.modules[name]
         package, _, module = name.rpartition(".")
         if package in sys.modules:

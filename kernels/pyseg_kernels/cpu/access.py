@@ -42,14 +42,20 @@ def _loader(array: Any, index: Any, rows: int) -> Emitter:
         addresses, left = locate(context, builder, signature.args, args, rows)
         result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
         vector = context.get_value_type(signature.return_type).element
-        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (whole, part):
+        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (
+            whole,
+            part,
+        ):
             with whole:
                 builder.store(
-                    cgutils.pack_array(builder, [read(builder, at, vector) for at in addresses]), result
+                    cgutils.pack_array(builder, [read(builder, at, vector) for at in addresses]),
+                    result,
                 )
             with part:
                 name, mask = _masked(builder, "load", array.dtype, left)
-                loaded = [call(builder, name, vector, at, I32(4), mask, vector(None)) for at in addresses]
+                loaded = [
+                    call(builder, name, vector, at, I32(4), mask, vector(None)) for at in addresses
+                ]
                 builder.store(cgutils.pack_array(builder, loaded), result)
         return builder.load(result)
 
@@ -75,7 +81,10 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Emitter:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         addresses, left = locate(context, builder, signature.args, args, value.rows)
         rows = list(zip(addresses, cgutils.unpack_tuple(builder, args[2], value.rows), strict=True))
-        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (whole, part):
+        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (
+            whole,
+            part,
+        ):
             with whole:
                 for address, vector in rows:
                     write(builder, address, vector)
@@ -100,7 +109,9 @@ def load_column(typing: Any, array: Any, i: Any) -> Emitter:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         addresses, _ = locate(context, builder, signature.args, args, ROWS, axis=-1)
-        return cgutils.pack_array(builder, [repeat(builder, builder.load(address)) for address in addresses])
+        return cgutils.pack_array(
+            builder, [repeat(builder, builder.load(address)) for address in addresses]
+        )
 
     return TILE(array, i), emit
 
@@ -110,8 +121,12 @@ def store_column(typing: Any, array: Any, i: Any, tile: Any) -> Emitter:
     """array[i + r] = the first lane of the tile's row r."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for r, address in enumerate(locate(context, builder, signature.args, args, ROWS, axis=-1)[0]):
-            builder.store(builder.extract_element(builder.extract_value(args[2], r), I32(0)), address)
+        for r, address in enumerate(
+            locate(context, builder, signature.args, args, ROWS, axis=-1)[0]
+        ):
+            builder.store(
+                builder.extract_element(builder.extract_value(args[2], r), I32(0)), address
+            )
 
     return types.void(array, i, TILE), emit
 
@@ -146,12 +161,18 @@ def transpose_8x8(typing: Any, source: Any, index: Any, target: Any, target_inde
             stride = cgutils.unpack_tuple(
                 builder, context.make_array(kinds[0])(context, builder, values[0]).strides
             )[-2]
-            return [cgutils.pointer_add(builder, corner, builder.mul(stride, I64(r))) for r in range(8)]
+            return [
+                cgutils.pointer_add(builder, corner, builder.mul(stride, I64(r))) for r in range(8)
+            ]
 
         block = [read(builder, row, ir.VectorType(ir.FloatType(), 8)) for row in rows(0)]
-        for _ in range(3):  # three perfect shuffles of 64 elements exchange the row and column numbers
+        for _ in range(
+            3
+        ):  # three perfect shuffles of 64 elements exchange the row and column numbers
             zips = ([0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15])
-            block = [shuffle(builder, block[r], block[r + 4], lanes) for r in range(4) for lanes in zips]
+            block = [
+                shuffle(builder, block[r], block[r + 4], lanes) for r in range(4) for lanes in zips
+            ]
         for row, vector in zip(rows(2), block, strict=True):
             write(builder, row, vector)
 

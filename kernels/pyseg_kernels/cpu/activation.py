@@ -18,7 +18,14 @@ from .vector import (
 )
 
 LOG2_E = math.log2(math.e)
-_EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)  # 2^f on ±1/2, to 1e-7
+_EXP2_FIT = (
+    1.0,
+    0.693146978,
+    0.24022242,
+    0.0555073376,
+    0.00967151798,
+    0.00132647423,
+)  # 2^f on ±1/2, to 1e-7
 EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
 _SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal

@@ -59,7 +59,9 @@ def softmax_rows(scores: Array, length: int, scale: float) -> None:
 
 
 @kernel
-def _forward(qkv: Array, lengths: Array, keys: Array, values: Array, scores: Array, y: Array) -> None:
+def _forward(
+    qkv: Array, lengths: Array, keys: Array, values: Array, scores: Array, y: Array
+) -> None:
     drop_baton()
     scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
@@ -100,7 +102,11 @@ def _backward(
                 mean = total(sums)
                 for j in range(0, length, LANES):
                     store(ds, (i, j), load_tile(p, (i, j)) * (load_tile(ds, (i, j)) - mean) * scale)
-            for part, left, right in ((0, ds[:, :length], k), (1, ds.T[:length], q), (2, p.T[:length], do)):
+            for part, left, right in (
+                (0, ds[:, :length], k),
+                (1, ds.T[:length], q),
+                (2, p.T[:length], do),
+            ):
                 pack_rows(right, tall)
                 multiply(left, tall, dqkv[rows, part, h], False)
         first += length
@@ -114,7 +120,9 @@ def padded(length: int) -> int:
 def attention(qkv: Array, lengths: Array) -> Array:
     longest, width = max(lengths.tolist()), qkv.shape[3]
     y, e = empty((len(qkv), *qkv.shape[2:])), empty((QUERIES, padded(longest)))
-    _forward(qkv, lengths, empty(panel_shape(width, longest)), empty(panel_shape(longest, width)), e, y)
+    _forward(
+        qkv, lengths, empty(panel_shape(width, longest)), empty(panel_shape(longest, width)), e, y
+    )
     return y
 
 

@@ -25,7 +25,9 @@ binding.add_symbol(_SYMBOL, _taken.ctypes.data)
 @intrinsic
 def _exchange(typing: Any, value: Any) -> Emitter:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        taken = builder.module.globals.get(_SYMBOL) or ir.GlobalVariable(builder.module, I32, _SYMBOL)
+        taken = builder.module.globals.get(_SYMBOL) or ir.GlobalVariable(
+            builder.module, I32, _SYMBOL
+        )
         return builder.atomic_rmw("xchg", taken, args[0], "monotonic")
 
     return types.int32(types.int32), emit

@@ -56,7 +56,13 @@ def _select(values: Array, best: Array) -> None:
 
 @kernel
 def _keep_best(
-    candidates: Array, flat: Array, recent: Array, merge: bool, parents: Array, later: Array, scores: Array
+    candidates: Array,
+    flat: Array,
+    recent: Array,
+    merge: bool,
+    parents: Array,
+    later: Array,
+    scores: Array,
 ) -> None:
     drop_baton()
     count, beam, choices = candidates.shape

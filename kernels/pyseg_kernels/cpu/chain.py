@@ -32,7 +32,13 @@ def _best(a: Array, b: Array) -> tuple[int, float]:
 
 @kernel
 def _viterbi(
-    emissions: Array, lengths: Array, chain: Chain, wide: Array, alpha: Array, path: Array, scores: Array
+    emissions: Array,
+    lengths: Array,
+    chain: Chain,
+    wide: Array,
+    alpha: Array,
+    path: Array,
+    scores: Array,
 ) -> None:
     """`emissions` and `alpha` are flat. A vector may then run on into the next row, and needs no mask."""
     tags, first = len(wide), 0
@@ -162,7 +168,12 @@ def _arrive(alpha: Array, total: float, j: int, chain: Chain, factors: _Factors)
 
 @kernel
 def _forward_backward(
-    alpha: Array, lengths: Array, chain: Chain, backward: bool, factors: _Factors, results: tuple[Array, ...]
+    alpha: Array,
+    lengths: Array,
+    chain: Chain,
+    backward: bool,
+    factors: _Factors,
+    results: tuple[Array, ...],
 ) -> None:
     """alpha holds the emissions at first, and the results hold zeros."""
     log_z, p, counts, zeros = results
@@ -189,7 +200,9 @@ def _forward_backward(
         first += length
 
 
-def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tuple[Array, Array, Array]:
+def _sums(
+    emissions: Array, lengths: Array, chain: Chain, backward: bool
+) -> tuple[Array, Array, Array]:
     """The threads share the sequences of a large batch."""
     (count, tags), edges = emissions.shape, np.append(0, lengths.cumsum())
     parts = max(1, min(thread_count(), count * tags * tags // WORTH_A_THREAD))
@@ -199,7 +212,9 @@ def _sums(emissions: Array, lengths: Array, chain: Chain, backward: bool) -> tup
         rows, counts = slice(edges[own.start], edges[own.stop]), np.zeros((tags, tags))
         factors = _Factors(np.empty((tags, tags)), *np.empty((3, tags)))
         results = log_z[own], p[rows], counts, np.zeros(tags)
-        _forward_backward(emissions[rows].astype(float, "C"), lengths[own], chain, backward, factors, results)
+        _forward_backward(
+            emissions[rows].astype(float, "C"), lengths[own], chain, backward, factors, results
+        )
         return counts
 
     counts = parallel_map(run, split_evenly(lengths, 1 + count // parts))

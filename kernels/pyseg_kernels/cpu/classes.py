@@ -13,7 +13,13 @@ from .target import LANES
 
 @kernel
 def _class_linear(
-    x: Array, classes: Array, panels: Array | None, quantized: Any, bias: Array, wide: Array, y: Array
+    x: Array,
+    classes: Array,
+    panels: Array | None,
+    quantized: Any,
+    bias: Array,
+    wide: Array,
+    y: Array,
 ) -> None:
     drop_baton()
     size = y.shape[2]
@@ -29,5 +35,7 @@ def _class_linear(
 def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) -> Array:
     count, rows, _ = x.shape
     y = empty((count, rows, size))
-    _class_linear(x, classes, *either_factor(packed, rows), bias, empty((rows, size + 2 * LANES)), y)
+    _class_linear(
+        x, classes, *either_factor(packed, rows), bias, empty((rows, size + 2 * LANES)), y
+    )
     return y

@@ -28,7 +28,9 @@ from .emit import (
 )
 from .target import BYTE_DOT, LANES, ROWS
 
-_REGISTER_LANES = {"vnni512": 16, "avx512": 16, "vnni256": 8, "avx2": 8, "sdot": 4, "portable": 4}[BYTE_DOT]
+_REGISTER_LANES = {"vnni512": 16, "avx512": 16, "vnni256": 8, "avx2": 8, "sdot": 4, "portable": 4}[
+    BYTE_DOT
+]
 
 
 def _dot_quads(builder: Any, sums: Any, a: Any, b: Any) -> Any:
@@ -66,7 +68,9 @@ def _widened_dot(builder: Any, sums: Any, a: Any, b: Any, count: int) -> Any:
 def _dot_pairs(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     """In each lane of one register, sums + the dot product of a's two numbers with b's."""
     if BYTE_DOT.startswith("vnni"):
-        return call(builder, f"llvm.x86.avx512.vpdpwssd.{32 * _REGISTER_LANES}", sums.type, sums, a, b)
+        return call(
+            builder, f"llvm.x86.avx512.vpdpwssd.{32 * _REGISTER_LANES}", sums.type, sums, a, b
+        )
     return _widened_dot(builder, sums, a, b, 2)  # LLVM finds pmaddwd or smull by itself
 
 
@@ -74,8 +78,12 @@ def _multiply_add(builder: Any, dtype: types.Type, sums: Any, a: Any, b: Any) ->
     if dtype == types.float32:
         return call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, sums)
     dot = _dot_quads if dtype == types.int32 else _dot_pairs
-    registers = [range(first, first + _REGISTER_LANES) for first in range(0, LANES, _REGISTER_LANES)]
-    parts = [dot(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))) for lanes in registers]
+    registers = [
+        range(first, first + _REGISTER_LANES) for first in range(0, LANES, _REGISTER_LANES)
+    ]
+    parts = [
+        dot(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))) for lanes in registers
+    ]
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=True)
         parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
@@ -93,7 +101,9 @@ def zeros_for(typing: Any, array: Any) -> Emitter:
 
 
 @intrinsic
-def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, panel_index: Any) -> Emitter:
+def accumulate(
+    typing: Any, sums: Any, a: Any, index: Any, panels: Any, panel_index: Any
+) -> Emitter:
     """sums + the outer product of the column at a[index] and the vector at panels[panel_index].
 
     For packed integers, each product is a dot product of four, or of two.
@@ -115,4 +125,6 @@ def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, panel_in
 @intrinsic
 def as_floats(typing: Any, sums: Any) -> Emitter:
     floats = ir.VectorType(ir.FloatType(), LANES)
-    return TILE(sums), row_by_row(lambda builder, x: x if sums == TILE else builder.sitofp(x, floats))
+    return TILE(sums), row_by_row(
+        lambda builder, x: x if sums == TILE else builder.sitofp(x, floats)
+    )

@@ -14,7 +14,9 @@ from numba.extending import models, register_model
 
 from .target import LANES, ROWS
 
-Emitter: TypeAlias = tuple[Any, Callable[..., Any]]  # a Numba signature, and the code that emits the call
+Emitter: TypeAlias = tuple[
+    Any, Callable[..., Any]
+]  # a Numba signature, and the code that emits the call
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -69,12 +71,16 @@ def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:
         def row(kind: Any, arg: Any, r: int) -> Any:
             if isinstance(kind, Registers):
                 return builder.extract_value(arg, min(r, kind.rows - 1))
-            return repeat(builder, arg if kind == types.int32 else context.cast(builder, arg, kind, real))
+            return repeat(
+                builder, arg if kind == types.int32 else context.cast(builder, arg, kind, real)
+            )
 
         real = types.float64 if signature.return_type.dtype == types.float64 else types.float32
         pairs = list(zip(signature.args, args, strict=True))
         rows = range(signature.return_type.rows)
-        return cgutils.pack_array(builder, [body(builder, *(row(*pair, r) for pair in pairs)) for r in rows])
+        return cgutils.pack_array(
+            builder, [body(builder, *(row(*pair, r) for pair in pairs)) for r in rows]
+        )
 
     return emit
 
@@ -90,7 +96,9 @@ def locate(
     shape = cgutils.unpack_tuple(builder, array.shape)
     many = isinstance(kinds[1], types.BaseTuple)
     parts = (
-        zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True) if many else [(args[1], kinds[1])]
+        zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True)
+        if many
+        else [(args[1], kinds[1])]
     )
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
     addresses = []

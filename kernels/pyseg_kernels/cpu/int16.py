@@ -71,7 +71,9 @@ def _weights(scores: Array, length: int, gain: float, pairs: Array, sums: Array)
 
 
 @kernel
-def _forward(qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Array, y: Array) -> None:
+def _forward(
+    qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Array, y: Array
+) -> None:
     drop_baton()
     width = qkv.shape[3]
     keys, values = panels[0], panels[1]
@@ -87,7 +89,10 @@ def _forward(qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Ar
             for top in range(0, length, QUERIES):
                 count = min(QUERIES, length - top)
                 s, sums = scores[:count, : -(-length // LANES) * LANES], scores[QUERIES, :count]
-                p, out = pairs[2, :count, : (length + 1) // 2], y[first + top : first + top + count, h]
+                p, out = (
+                    pairs[2, :count, : (length + 1) // 2],
+                    y[first + top : first + top + count, h],
+                )
                 multiply(q[top : top + count], keys, s, False)
                 _weights(s, length, gain, p, sums)
                 for j in range(0, width, LANES):
@@ -99,7 +104,9 @@ def _forward(qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Ar
 
 
 def int16_attention(qkv: Array, lengths: Array) -> Array:
-    side = padded(max(*lengths.tolist(), qkv.shape[3]))  # scratch that is square suits every operand
+    side = padded(
+        max(*lengths.tolist(), qkv.shape[3])
+    )  # scratch that is square suits every operand
     pairs = empty((3, side, side // 2), np.uint32)
     panels = empty((2, side // LANES, side // 2, LANES), np.uint32)
     y = empty((len(qkv), *qkv.shape[2:]))

@@ -80,7 +80,9 @@ def _quantize_columns(
             store(gains, j, splat(TINY))
             store(surpluses, j, splat(0.0))
             store(sums, first + j, splat(0.0))
-        for k in range(0, depth, 4):  # four rows at a time, so that the running values are touched less often
+        for k in range(
+            0, depth, 4
+        ):  # four rows at a time, so that the running values are touched less often
             for j in range(0, width, LANES):
                 top, total = load(gains, j), load(sums, first + j)
                 for row in range(k, min(k + 4, depth)):
@@ -99,7 +101,11 @@ def _quantize_columns(
                 x1 = round_levels(load(b, (g, k + 1, j)) * gain) if k + 1 < depth else zero
                 x2 = round_levels(load(b, (g, k + 2, j)) * gain) if k + 2 < depth else zero
                 x3 = round_levels(load(b, (g, k + 3, j)) * gain) if k + 3 < depth else zero
-                store(panels, ((first + j) // LANES, quad, 0), interleave_quads(x0, x1, x2, x3, offset))
+                store(
+                    panels,
+                    ((first + j) // LANES, quad, 0),
+                    interleave_quads(x0, x1, x2, x3, offset),
+                )
                 more = (surplus(x0) + surplus(x1)) + (surplus(x2) + surplus(x3))
                 store(surpluses, j, load(surpluses, j) + more)
         for j in range(width):
@@ -115,7 +121,11 @@ def _quantize(b: Array, panels: Array, offset: int = 0) -> tuple[Quantized, Arra
     """b [K, N] in `panels`, with its levels raised by `offset`; and the sums of its columns."""
     groups = b[None] if b.flags.c_contiguous else pack_into(b, empty(panel_shape(*b.shape)))
     width = len(panels) * LANES
-    scale, sums, start = np.empty(width, np.float32), np.empty(width, np.float32), np.zeros(width, np.int32)
+    scale, sums, start = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.zeros(width, np.int32),
+    )
     _quantize_columns(groups, offset, panels, scale, start, sums, empty((2, width)))
     return (panels, scale, start), sums[: b.shape[1]]
 
@@ -152,7 +162,9 @@ def either_factor(packed: Any, rows: int) -> tuple[Any, Any]:
 
 
 @subroutine
-def times(x: Array, panels: Array | None, quantized: Any, first: int, bias: Array | None, y: Array) -> None:
+def times(
+    x: Array, panels: Array | None, quantized: Any, first: int, bias: Array | None, y: Array
+) -> None:
     """y = x @ weight + bias, for what `either_factor` gave. y starts at the weight's panel `first`."""
     left, stop = first * LANES, first - (-y.shape[1] // LANES)
     if panels is not None:
@@ -162,7 +174,14 @@ def times(x: Array, panels: Array | None, quantized: Any, first: int, bias: Arra
         quads, row_scale = quads[: len(x)], row_scale[: len(x)]
         quantize_rows(x, quads, row_scale)
         affine(
-            quads, levels[first:stop], (row_scale, scale[left:], start[left:]), bias, False, False, y, None
+            quads,
+            levels[first:stop],
+            (row_scale, scale[left:], start[left:]),
+            bias,
+            False,
+            False,
+            y,
+            None,
         )
 
 
@@ -184,9 +203,13 @@ def int8_linear_backward(
     dz = dy if z is None else gelu_backward(dy, z)
     # The columns of x are the rows of x.T. Their panels are laid side by side, to make a plain matrix.
     count, quads, _ = _panel_shape(x)
-    columns = empty((quads, count | 1, LANES), np.int32)  # an odd stride spreads a column over the cache
+    columns = empty(
+        (quads, count | 1, LANES), np.int32
+    )  # an odd stride spreads a column over the cache
     (_, x_scale, _), _ = _quantize(x, columns[:, :count].swapaxes(0, 1), BYTE_OFFSET)
     packed_dz, dz_sums = _pack_briefly(dz)
-    _add_product(columns.reshape(quads, -1)[:, : x.shape[1]].T, x_scale[: x.shape[1]], *packed_dz, dweight)
+    _add_product(
+        columns.reshape(quads, -1)[:, : x.shape[1]].T, x_scale[: x.shape[1]], *packed_dz, dweight
+    )
     dbias += dz_sums
     return _multiply(dz, _pack_briefly(weight.T)[0], None, False, empty(x.shape), None)

@@ -27,7 +27,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         compiled.enable_caching()
     except RuntimeError:
-        logging.getLogger(__name__).debug("no writable cache folder: %s stays in memory", function.__name__)
+        logging.getLogger(__name__).debug(
+            "no writable cache folder: %s stays in memory", function.__name__
+        )
     return compiled
 
 
@@ -43,7 +45,9 @@ def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _announce() -> None:
-    logging.getLogger(__name__).warning("pyseg: compiling kernels for this processor; later runs reuse them")
+    logging.getLogger(__name__).warning(
+        "pyseg: compiling kernels for this processor; later runs reuse them"
+    )
 
 
 class _Announcer(event.Listener):

@@ -49,8 +49,13 @@ def store_pairs(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
 
 def _interleave(builder: Any, vectors: Any, offset: Any) -> Any:
     bits = 32 // len(vectors)
-    low = [builder.and_(_rounded(builder, x, offset), repeat(builder, I32(2**bits - 1))) for x in vectors]
-    return reduce(builder.or_, (builder.shl(x, repeat(builder, I32(bits * i))) for i, x in enumerate(low)))
+    low = [
+        builder.and_(_rounded(builder, x, offset), repeat(builder, I32(2**bits - 1)))
+        for x in vectors
+    ]
+    return reduce(
+        builder.or_, (builder.shl(x, repeat(builder, I32(bits * i))) for i, x in enumerate(low))
+    )
 
 
 @intrinsic

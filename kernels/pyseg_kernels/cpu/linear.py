@@ -16,7 +16,9 @@ from .memory import allocate, empty
 from .product import multiply, pack_columns, pack_rows, panel_shape, tile
 from .target import LANES, ROWS
 
-BLOCK = 100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
+BLOCK = (
+    100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
+)
 DEPTH = 128  # rows of a batch taken at a time in a weight's gradient, so that a panel fits level 1
 WORTH_A_THREAD = 400_000 * LANES  # multiply-adds that take a few times as long as waking one
 LINE = 16  # elements in a cache line
@@ -69,7 +71,9 @@ def affine(
 
 
 @kernel
-def _linear(x: Array, panels: Array, bias: Array | None, gelu: bool, y: Array, z: Array | None) -> None:
+def _linear(
+    x: Array, panels: Array, bias: Array | None, gelu: bool, y: Array, z: Array | None
+) -> None:
     drop_baton()
     affine(x, panels, None, bias, gelu, False, y, z)
     take_baton()
@@ -84,7 +88,9 @@ def _pack(b: Array, transposed: bool, panels: Array) -> None:
 
 
 @kernel
-def add_transposed_product(x: Array, dz: Array, panels: Array, out: Array, column_sums: Array | None) -> None:
+def add_transposed_product(
+    x: Array, dz: Array, panels: Array, out: Array, column_sums: Array | None
+) -> None:
     """out += x.T @ dz, and column_sums += dz.sum(0)."""
     for top in range(0, len(x), DEPTH):
         pack_rows(dz[top : top + DEPTH], panels)
@@ -111,7 +117,9 @@ def matmul(a: Array, b: Array) -> Array:
     else:
         out[:] = 0
         panels = empty(panel_shape(DEPTH, b.shape[1]))
-        add_transposed_product(np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None)
+        add_transposed_product(
+            np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None
+        )
     return out
 
 
@@ -146,5 +154,7 @@ def pack(weight: Array) -> Array:
 
 def packed_linear(x: Array, packed: Array, bias: Array, gelu: bool) -> Array:
     y = empty((len(x), len(bias)))
-    share_rows(lambda rows: _linear(x[rows], packed, bias, gelu, y[rows], None), len(x), x.size * len(bias))
+    share_rows(
+        lambda rows: _linear(x[rows], packed, bias, gelu, y[rows], None), len(x), x.size * len(bias)
+    )
     return y

@@ -53,7 +53,14 @@ def add_layer_norm(
 
 @kernel
 def _backward(
-    ds: Array | None, dy: Array, s: Array, gain: Array, eps: float, dgain: Array, dbias: Array, dx: Array
+    ds: Array | None,
+    dy: Array,
+    s: Array,
+    gain: Array,
+    eps: float,
+    dgain: Array,
+    dbias: Array,
+    dx: Array,
 ) -> None:
     rows, width = s.shape
     for i in range(0, rows, ROWS):

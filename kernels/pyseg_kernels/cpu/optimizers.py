@@ -54,9 +54,13 @@ def _look_ahead(grad: Array, mean: Array) -> None:
 
 
 @kernel
-def _descend(value: Array, direction: Array, gain: float, rate: float, decay: float, grad: Array) -> None:
+def _descend(
+    value: Array, direction: Array, gain: float, rate: float, decay: float, grad: Array
+) -> None:
     for j in range(0, len(value), LANES):
-        store(value, j, load(value, j) - rate * fma(decay, load(value, j), gain * load(direction, j)))
+        store(
+            value, j, load(value, j) - rate * fma(decay, load(value, j), gain * load(direction, j))
+        )
         store(grad, j, splat(0.0))
 
 
@@ -75,7 +79,9 @@ def _adagrad_rows(
         row = ids[n]
         for j in range(0, width, LANES):
             store(grad, j, load(grad, j) + load(grads, (n, j)))
-        if place + 1 == len(order) or ids[order[place + 1]] != row:  # the row's gradient is complete
+        if (
+            place + 1 == len(order) or ids[order[place + 1]] != row
+        ):  # the row's gradient is complete
             squares = splat(0.0)
             for j in range(0, width, LANES):
                 squares = fma(load(grad, j), load(grad, j), squares)
@@ -92,5 +98,11 @@ def adagrad_rows(
     rows, width = np.concatenate(ids), table.shape[1]
     joined = np.concatenate(grads, out=empty((len(rows), width)))
     _adagrad_rows(
-        table, rows, np.argsort(rows, kind="stable"), joined, square, rate, np.zeros(width, np.float32)
+        table,
+        rows,
+        np.argsort(rows, kind="stable"),
+        joined,
+        square,
+        rate,
+        np.zeros(width, np.float32),
     )

@@ -21,7 +21,9 @@ def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
 def pack_rows(b: Array, panels: Array) -> None:
     """Pack b [K, N], whose rows are contiguous. The last panel is filled out with zeros."""
     depth, width = b.shape
-    for first in range(0, depth, 8):  # eight rows at a time, so that reads and writes both come in runs
+    for first in range(
+        0, depth, 8
+    ):  # eight rows at a time, so that reads and writes both come in runs
         for j in range(0, width, LANES):
             for k in range(first, min(first + 8, depth)):
                 store(panels, (j // LANES, k, 0), load(b, (k, j)))

@@ -94,7 +94,15 @@ def lstm(x: Array, lengths: Array, matrices: Sequence[Any]) -> tuple[Array, Arra
 
 @kernel
 def _lstm_backward(
-    dhs: Array, gates: Array, hs: Array, cs: Array, walk: Walk, u: Array, work: Any, before: Array, dx: Array
+    dhs: Array,
+    gates: Array,
+    hs: Array,
+    cs: Array,
+    walk: Walk,
+    u: Array,
+    work: Any,
+    before: Array,
+    dx: Array,
 ) -> None:
     dh, dc, dz = work
     d, width = walk.direction, gates.shape[3]
@@ -132,7 +140,9 @@ def _pack_transposed(u: Array) -> Array:
 
 def _add_gradient(h: Array, dz: Array, du: Array) -> None:
     """du += h.T @ dz, for dz [N, G, H]."""
-    add_transposed_product(h, dz.reshape(len(h), -1), empty(panel_shape(DEPTH, du.shape[1])), du, None)
+    add_transposed_product(
+        h, dz.reshape(len(h), -1), empty(panel_shape(DEPTH, du.shape[1])), du, None
+    )
 
 
 def lstm_backward(
@@ -154,7 +164,9 @@ def lstm_backward(
 
 
 @subroutine
-def _gru_cell(x: Array, d: int, rows: Any, offset: int, factors: Any, h: Array, work: Any, hs: Array) -> None:
+def _gru_cell(
+    x: Array, d: int, rows: Any, offset: int, factors: Any, h: Array, work: Any, hs: Array
+) -> None:
     """h[b] reads x[read[b] + offset, d], leaves its gates there, and goes to hs[written[b] + offset, d]."""
     (read, written), (u_rz, u), (hu_rz, reset, hu) = rows, factors, work
     count, width = h.shape
@@ -185,7 +197,16 @@ def _gru_work(count: int, width: int) -> tuple[Array, Array, Array]:
 def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> None:
     drop_baton()
     for t, count in enumerate(walk.running):
-        _gru_cell(x, walk.direction, (walk.first, walk.first), t * walk.stride, factors, h[:count], work, hs)
+        _gru_cell(
+            x,
+            walk.direction,
+            (walk.first, walk.first),
+            t * walk.stride,
+            factors,
+            h[:count],
+            work,
+            hs,
+        )
     take_baton()
 
 
@@ -200,7 +221,14 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
 
 @kernel
 def _gru_step(
-    x: Array, which: Array, h: Array, places: Array, factors: Any, gates: Array, states: Array, work: Any
+    x: Array,
+    which: Array,
+    h: Array,
+    places: Array,
+    factors: Any,
+    gates: Array,
+    states: Array,
+    work: Any,
 ) -> None:
     """Gathers the states that move, and their inputs, a block at a time."""
     drop_baton()
@@ -222,7 +250,14 @@ def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Any]) -> None:
     width, factors = h.shape[1], tuple(either_factor(u, STEP_ROWS) for u in matrices)
     gates, states = empty((STEP_ROWS, 1, 3, width)), empty((STEP_ROWS, width))
     _gru_step(
-        x, which, h, np.empty((2, STEP_ROWS), np.int64), factors, gates, states, _gru_work(STEP_ROWS, width)
+        x,
+        which,
+        h,
+        np.empty((2, STEP_ROWS), np.int64),
+        factors,
+        gates,
+        states,
+        _gru_work(STEP_ROWS, width),
     )
 
 
@@ -247,7 +282,10 @@ def _gru_backward(
             row = walk.first[b] + t * walk.stride
             for j in range(0, width, LANES):
                 z, g = load(gates, (row, d, 1, j)), load(gates, (row, d, 2, j))
-                dh_now, before = load(dh, (b, j)) + load(dhs, (row, d, j)), _earlier(hs, walk, t, row, j)
+                dh_now, before = (
+                    load(dh, (b, j)) + load(dhs, (row, d, j)),
+                    _earlier(hs, walk, t, row, j),
+                )
                 dg_now = dh_now * (1 - z) * (1 - g * g)
                 store(dx, (row, d, 1, j), dh_now * (before - g) * z * (1 - z))
                 store(dx, (row, d, 2, j), dg_now)
@@ -268,13 +306,23 @@ def _gru_backward(
 
 
 def gru_backward(
-    dhs: Array, gates: Array, hs: Array, lengths: Array, matrices: Sequence[Array], dmatrices: Sequence[Array]
+    dhs: Array,
+    gates: Array,
+    hs: Array,
+    lengths: Array,
+    matrices: Sequence[Array],
+    dmatrices: Sequence[Array],
 ) -> Array:
     count, width = len(lengths), gates.shape[3]
     dx, inputs = empty(gates.shape), empty((2, len(gates), width))
     for d in range(gates.shape[1]):
         u_rz, u = map(_pack_transposed, matrices[2 * d : 2 * d + 2])
-        work = _zeros(count, width), empty((count, width)), empty((count, width)), empty((count, 2 * width))
+        work = (
+            _zeros(count, width),
+            empty((count, width)),
+            empty((count, width)),
+            empty((count, 2 * width)),
+        )
         _gru_backward(dhs, gates, hs, _walk(lengths, d), u_rz, u, work, inputs, dx)
         _add_gradient(inputs[0], dx[:, d, :2], dmatrices[2 * d])
         _add_gradient(inputs[1], dx[:, d, 2:], dmatrices[2 * d + 1])

@@ -40,7 +40,9 @@ ROUNDER = 1.5 * 2**23
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
     @type_callable(symbol)
     def infer(typing: Any) -> Any:
-        return lambda a, b: widest((a, b)) if isinstance(a, Registers) or isinstance(b, Registers) else None
+        return lambda a, b: (
+            widest((a, b)) if isinstance(a, Registers) or isinstance(b, Registers) else None
+        )
 
     for pair in ((Registers, Registers), (Registers, types.Number), (types.Number, Registers)):
         lower_builtin(symbol, *pair)(row_by_row(instruction))
@@ -72,7 +74,9 @@ def splat(typing: Any, x: Any) -> Emitter:
 @intrinsic
 def fill(typing: Any, x: Any) -> Emitter:
     """A tile of one float, or of one vector."""
-    return Registers(getattr(x, "dtype", types.float32), TILE.rows)(x), row_by_row(lambda builder, x: x)
+    return Registers(getattr(x, "dtype", types.float32), TILE.rows)(x), row_by_row(
+        lambda builder, x: x
+    )
 
 
 @intrinsic
@@ -90,7 +94,9 @@ def maximum(typing: Any, a: Any, b: Any) -> Emitter:
 @intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Emitter:
     """The smaller. A NaN in `a` is passed on."""
-    return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a), a, b)
+    return _lanewise(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a), a, b
+    )
 
 
 @intrinsic
@@ -107,14 +113,18 @@ def sqrt(typing: Any, x: Any) -> Emitter:
 def widen(typing: Any, x: Any) -> Emitter:
     """To doubles, which can be added to other doubles."""
     doubles = ir.VectorType(ir.DoubleType(), LANES)
-    return Registers(types.float64, x.rows)(x), row_by_row(lambda builder, x: builder.fpext(x, doubles))
+    return Registers(types.float64, x.rows)(x), row_by_row(
+        lambda builder, x: builder.fpext(x, doubles)
+    )
 
 
 @intrinsic
 def narrow(typing: Any, x: Any) -> Emitter:
     """Back to floats."""
     floats = ir.VectorType(ir.FloatType(), LANES)
-    return Registers(types.float32, x.rows)(x), row_by_row(lambda builder, x: builder.fptrunc(x, floats))
+    return Registers(types.float32, x.rows)(x), row_by_row(
+        lambda builder, x: builder.fptrunc(x, floats)
+    )
 
 
 @intrinsic
@@ -148,7 +158,9 @@ def _across(combine: Callable[..., Any]) -> Callable[..., Any]:
     def body(builder: Any, x: Any) -> Any:
         while (half := x.type.count // 2) > 0:
             x = combine(
-                builder, shuffle(builder, x, x, range(half)), shuffle(builder, x, x, range(half, 2 * half))
+                builder,
+                shuffle(builder, x, x, range(half)),
+                shuffle(builder, x, x, range(half, 2 * half)),
             )
         return shuffle(builder, x, x, [0] * LANES)
 
@@ -183,7 +195,9 @@ def sum_rows(typing: Any, tile: Any, count: Any) -> Emitter:
         sums = builder.extract_value(args[0], 0)
         for r in range(1, TILE.rows):
             counted = builder.icmp_signed(">", args[1], I32(r))
-            sums = builder.select(counted, builder.fadd(sums, builder.extract_value(args[0], r)), sums)
+            sums = builder.select(
+                counted, builder.fadd(sums, builder.extract_value(args[0], r)), sums
+            )
         return cgutils.pack_array(builder, [sums])
 
     return VECTOR(TILE, types.int32), emit

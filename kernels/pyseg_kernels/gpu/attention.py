@@ -21,7 +21,9 @@ _kernels = {
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
     rows, _, heads, width = qkv.shape
-    _rotate(thread_per_pack(rows * 2 * heads, width), bounds(lengths), cos, sin, rows, heads, width, qkv)
+    _rotate(
+        thread_per_pack(rows * 2 * heads, width), bounds(lengths), cos, sin, rows, heads, width, qkv
+    )
 
 
 @per_batch

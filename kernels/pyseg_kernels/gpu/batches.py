@@ -17,7 +17,9 @@ def _integers(*shape: int) -> Array:
     return cupy.empty(shape, np.int64)
 
 
-def cut(ids: Array, labels: Array, starts: Array, lengths: Array, frames: Array) -> tuple[Array, Array]:
+def cut(
+    ids: Array, labels: Array, starts: Array, lengths: Array, frames: Array
+) -> tuple[Array, Array]:
     stops, kinds = (lengths + 2).cumsum(), labels.shape[1]
     batch = _integers(int(stops[-1])), _integers(int(stops[-1]), kinds)
     _cut(

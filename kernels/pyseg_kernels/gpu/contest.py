@@ -18,7 +18,9 @@ ROUNDS = 4  # the best counts, since a first call also compiles or loads
 
 class Contest:
     def __init__(self) -> None:
-        self.laps: list[tuple[Any, Any, int]] = []  # the events before and after, and the multiply-adds
+        self.laps: list[
+            tuple[Any, Any, int]
+        ] = []  # the events before and after, and the multiply-adds
         self.winner: Callable[..., None] | None = None
 
     def __call__(self, a: Factor, b: Factor, *rest: Array | None) -> None:
@@ -30,7 +32,10 @@ class Contest:
             self.laps.append((before, after, a.rows * a.columns * b.columns))
             return
         if self.winner is None and self.laps[-1][1].done:
-            costs = [cupy.cuda.get_elapsed_time(before, after) / work for before, after, work in self.laps]
+            costs = [
+                cupy.cuda.get_elapsed_time(before, after) / work
+                for before, after, work in self.laps
+            ]
             self.winner = CONTENDERS[costs.index(min(costs)) % len(CONTENDERS)]
         (self.winner or CONTENDERS[0])(a, b, *rest)
 

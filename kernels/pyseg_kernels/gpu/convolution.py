@@ -10,7 +10,9 @@ _tap_gradients = Kernel("sequences.cu", "tap_gradients")
 
 def convolve(x: Array, lengths: Array, taps: Array, direction: int = 1) -> Array:
     y = activations(*x.shape)
-    _convolve(thread_per_pack(*x.shape), x, bounds(lengths), taps, len(taps), direction, *x.shape, y)
+    _convolve(
+        thread_per_pack(*x.shape), x, bounds(lengths), taps, len(taps), direction, *x.shape, y
+    )
     return y
 
 

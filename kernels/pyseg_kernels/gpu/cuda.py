@@ -36,9 +36,7 @@ def _device_fault(cupy: Any) -> str | None:
     except runtime.CUDARuntimeError as error:
         if error.status == INSUFFICIENT_DRIVER:
             supported = f"{version // 1000}.{version % 1000 // 10}"
-            return (
-                f"the NVIDIA driver is for CUDA {supported}, too old for this CuPy; update it, or {INSTALL}"
-            )
+            return f"the NVIDIA driver is for CUDA {supported}, too old for this CuPy; update it, or {INSTALL}"
         if error.status == OUT_OF_MEMORY:
             return "the GPU has no free memory; end the other programs that nvidia-smi lists"
         return f"no GPU can be used ({_gist(error)}); check nvidia-smi and CUDA_VISIBLE_DEVICES"

@@ -31,7 +31,9 @@ def rows_at_a_time(cached: int = 0) -> int:
     """Memory grows with this. A step of more rows is taken in parts, whose gradients add up."""
     rows = os.environ.get(ROWS_VARIABLE, str(ROWS))
     if not (rows.isdecimal() and int(rows) > 0):
-        raise BackendError(f"{ROWS_VARIABLE} is {rows!r}; set it to a number of rows, such as {ROWS}")
+        raise BackendError(
+            f"{ROWS_VARIABLE} is {rows!r}; set it to a number of rows, such as {ROWS}"
+        )
     return int(rows)
 
 

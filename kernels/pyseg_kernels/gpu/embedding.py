@@ -7,7 +7,14 @@ import numpy as np
 from .. import Array
 from ..reference.optimizers import EPS
 from .cuda import cupy
-from .launch import Kernel, activations, either_precision, thread_per_pack, thread_per_row, warp_per_row
+from .launch import (
+    Kernel,
+    activations,
+    either_precision,
+    thread_per_pack,
+    thread_per_row,
+    warp_per_row,
+)
 
 _embed, _elect, _gather_gradients, _adagrad_rows = (
     Kernel("embedding.cu", name) for name in ("embed", "elect", "gather_gradients", "adagrad_rows")
@@ -38,4 +45,6 @@ def adagrad_rows(
     holders, sums = cupy.empty(len(table), np.int32), cupy.zeros(grad.shape, np.float32)
     _elect(thread_per_row(len(rows)), rows, len(rows), holders)
     _gather_gradients(warp_per_row(len(rows)), rows, holders, grad, *grad.shape, sums)
-    _adagrad_rows(warp_per_row(len(rows)), rows, holders, sums, rate, EPS, *grad.shape, table, square)
+    _adagrad_rows(
+        warp_per_row(len(rows)), rows, holders, sums, rate, EPS, *grad.shape, table, square
+    )

@@ -63,7 +63,9 @@ def _writable(dtype: DTypeLike, x: Array | None) -> Any:
     if x is None:
         return NULL
     if not (isinstance(x, cupy.ndarray) and x.dtype == dtype and x.flags.c_contiguous):
-        raise TypeError(f"a kernel can write only to a contiguous device array of {dtype}, not {x.dtype}")
+        raise TypeError(
+            f"a kernel can write only to a contiguous device array of {dtype}, not {x.dtype}"
+        )
     return x
 
 

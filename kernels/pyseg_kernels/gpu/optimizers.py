@@ -77,7 +77,10 @@ def _run(jobs: list[Job]) -> None:
         groups[job.value.shape if job.square is None else None].append(job)
     for shape, group in groups.items():
         table = cupy.asarray(np.array([job.record() for job in group], JOB).view(np.uint8))
-        grid = min(MOST_BLOCKS, cover(max(job.value.size for job in group), 4 * THREADS)), len(group)
+        grid = (
+            min(MOST_BLOCKS, cover(max(job.value.size for job in group), 4 * THREADS)),
+            len(group),
+        )
         if shape is None:
             _adamw(grid, table, BETA1, BETA2, EPS)
         else:

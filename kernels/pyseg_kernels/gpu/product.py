@@ -84,7 +84,20 @@ def product(
     else:
         z, totals, parts = out, None, 1
     factors = a.data, a.transposed, a.stride, b.data, b.transposed, b.stride
-    _product((tiles, parts, stack), *factors, m, n, k, gain, bias, addend, addend_gain, z, activated, totals)
+    _product(
+        (tiles, parts, stack),
+        *factors,
+        m,
+        n,
+        k,
+        gain,
+        bias,
+        addend,
+        addend_gain,
+        z,
+        activated,
+        totals,
+    )
 
 
 def cublas_product(
@@ -105,7 +118,11 @@ def cublas_product(
         *(address(b.data, BF16), runtime.CUDA_R_16BF, b.stride),
         *(address(a.data, BF16), runtime.CUDA_R_16BF, a.stride),
         (_ONE if add else _ZERO).ctypes.data,
-        *(address(out, np.float32 if add else BF16), runtime.CUDA_R_32F if add else runtime.CUDA_R_16BF, n),
+        *(
+            address(out, np.float32 if add else BF16),
+            runtime.CUDA_R_32F if add else runtime.CUDA_R_16BF,
+            n,
+        ),
         cublas.CUBLAS_COMPUTE_32F,
         cublas.CUBLAS_GEMM_DEFAULT,
     )

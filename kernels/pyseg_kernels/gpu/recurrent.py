@@ -23,10 +23,14 @@ _lstm, _lstm_backward, _gru, _gru_backward = (
 @per_batch
 def _spans(lengths: Array) -> Array:
     """Each sequence's start and length, and then empty ones to fill the last block."""
-    return np.pad(np.stack([first_rows(lengths), lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0)))
+    return np.pad(
+        np.stack([first_rows(lengths), lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0))
+    )
 
 
-def _walk(kernel: Kernel, x: Array, lengths: Array, factors: list[Factor], *arrays: Array | None) -> None:
+def _walk(
+    kernel: Kernel, x: Array, lengths: Array, factors: list[Factor], *arrays: Array | None
+) -> None:
     _, directions, _, width = x.shape
     grid = cover(len(lengths), SEQUENCES), directions
     rows = *grid, SEQUENCES, MOST_GATES * whole_packs(width)
@@ -60,7 +64,9 @@ def lstm_backward(
     dmatrices: Sequence[Array],
 ) -> Array:
     dx, inputs = activations(*gates.shape), activations(*hs.shape)
-    _walk(_lstm_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, cs, dx, inputs)
+    _walk(
+        _lstm_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, cs, dx, inputs
+    )
     for d, du in enumerate(dmatrices):
         _add_gradient(du, inputs[:, d], dx[:, d])
     return dx
@@ -83,7 +89,12 @@ def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Factor]) -> No
 
 
 def gru_backward(
-    dhs: Array, gates: Array, hs: Array, lengths: Array, matrices: Sequence[Array], dmatrices: Sequence[Array]
+    dhs: Array,
+    gates: Array,
+    hs: Array,
+    lengths: Array,
+    matrices: Sequence[Array],
+    dmatrices: Sequence[Array],
 ) -> Array:
     dx, inputs = activations(*gates.shape), activations(*hs.shape[:2], 2, hs.shape[2])
     _walk(_gru_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, dx, inputs)

@@ -8,7 +8,9 @@ from .sequences import last_rows, positions
 DISTANCES = 8  # to a break: 0 to 6, and "7 or more"
 
 
-def cut(ids: Array, labels: Array, starts: Array, lengths: Array, frames: Array) -> tuple[Array, Array]:
+def cut(
+    ids: Array, labels: Array, starts: Array, lengths: Array, frames: Array
+) -> tuple[Array, Array]:
     """B windows on a text of ids [T] and labels [T, L], each between its two frames [B, 2], labelled -1."""
     t, last = positions(lengths + 2), last_rows(lengths + 2)
     places = (starts.repeat(lengths + 2) + t - 1).clip(0, len(ids) - 1)

@@ -14,7 +14,9 @@ def keep_best(candidates: Array, recent: Array, merge: bool) -> tuple[Array, Arr
     """
     count, beam, choices = candidates.shape
     if merge:
-        kept = np.ascontiguousarray(recent.transpose(2, 0, 1)[1:])  # NumPy is slow along a short last axis
+        kept = np.ascontiguousarray(
+            recent.transpose(2, 0, 1)[1:]
+        )  # NumPy is slow along a short last axis
         alike = (kept[..., None] == kept[:, :, None]).all(0)  # [A, W, W]
         winners = np.where(alike[:, :, None], candidates.mT[:, None], -np.inf).argmax(3)
         candidates[winners != np.arange(beam)[:, None]] = -np.inf

@@ -35,7 +35,9 @@ def log_sum_exp(x: Array, axis: int) -> Array:
         return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
-def _forward(emissions: Array, lengths: Array, chain: Chain, reduce: Callable[[Array, int], Array]) -> Array:
+def _forward(
+    emissions: Array, lengths: Array, chain: Chain, reduce: Callable[[Array, int], Array]
+) -> Array:
     """alpha[t, j] = emissions[t, j] + reduce over i of (alpha[t - 1, i] + transitions[i, j])"""
     alpha = emissions.astype(np.float64)
     for t, (_, rows) in enumerate(steps(lengths)):
@@ -100,7 +102,9 @@ def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Ar
     p, counts = np.empty_like(alpha), np.zeros_like(chain.transitions)
     p[last] = _shares(alpha[last] + chain.end)
     for _, rows in steps(lengths, reverse=True)[1:]:
-        pairs = _shares(alpha[rows, :, None] + chain.transitions) * p[rows + 1, None]  # [B, from, to]
+        pairs = (
+            _shares(alpha[rows, :, None] + chain.transitions) * p[rows + 1, None]
+        )  # [B, from, to]
         p[rows] = pairs.sum(2)
         counts += pairs.sum(0)
     return log_sum_exp(alpha[last] + chain.end, 1), p, counts
@@ -114,7 +118,9 @@ def crf_loss(
     allowed: Array,
     weight: float,
     dtransitions: Array,
-    forward_backward: Callable[[Array, Array, Chain], tuple[Array, Array, Array]] = forward_backward,
+    forward_backward: Callable[
+        [Array, Array, Chain], tuple[Array, Array, Array]
+    ] = forward_backward,
 ) -> tuple[float, Array]:
     """loss = weight Σ (log Z - score(tags)) over the sequences, and its gradient for emissions [N, K].
 

@@ -34,7 +34,9 @@ def int16_attention(qkv: Array, lengths: Array) -> Array:
     """`attention`, in which each sequence and head has one scale for q, one for k and one for v."""
     y = np.empty_like(qkv[:, 0])
     for rows in spans(lengths):
-        (q, k, v), (q_scale, k_scale, v_scale) = quantize(qkv[rows].transpose(1, 2, 0, 3), (2, 3), LEVELS)
+        (q, k, v), (q_scale, k_scale, v_scale) = quantize(
+            qkv[rows].transpose(1, 2, 0, 3), (2, 3), LEVELS
+        )
         scores = _product(q, k.mT)
         gain = q_scale * k_scale * (math.log2(math.e) / math.sqrt(q.shape[-1]))
         power = np.maximum((scores - scores.max(-1, keepdims=True)) * gain, FLOOR)

@@ -112,7 +112,12 @@ def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Any]) -> None:
 
 
 def gru_backward(
-    dhs: Array, gates: Array, hs: Array, lengths: Array, matrices: Sequence[Array], dmatrices: Sequence[Array]
+    dhs: Array,
+    gates: Array,
+    hs: Array,
+    lengths: Array,
+    matrices: Sequence[Array],
+    dmatrices: Sequence[Array],
 ) -> Array:
     """Back through time. h' reaches h by three ways: directly, through r h', and through the two gates."""
     dx = np.empty_like(gates)

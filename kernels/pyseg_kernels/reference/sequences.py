@@ -38,7 +38,9 @@ def steps(lengths: Array, reverse: bool = False) -> list[tuple[Array, Array]]:
     """For each step t of a recurrence: the sequences that are longer than t, and their rows at that step."""
     ends = lengths.cumsum()
     running = [np.flatnonzero(lengths > t) for t in range(lengths.max(initial=0))]
-    return [(b, ends[b] - 1 - t if reverse else ends[b] - lengths[b] + t) for t, b in enumerate(running)]
+    return [
+        (b, ends[b] - 1 - t if reverse else ends[b] - lengths[b] + t) for t, b in enumerate(running)
+    ]
 
 
 def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
@@ -48,7 +50,9 @@ def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
     count = multiple * -(-ends[-1] // (rows * multiple))
 
     def nearest_end(run: int) -> int:
-        return bisect_left(range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2)
+        return bisect_left(
+            range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2
+        )
 
     edges = [0, *map(nearest_end, range(1, count)), len(sizes)]
     return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
