@@ -8,7 +8,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 import pyseg
-from pyseg.backends import settle_precision
+from pyseg.backends import choose_precision
 from pyseg_kernels.threads import thread_count
 
 from . import records
@@ -68,7 +68,7 @@ def _options(argv: list[str] | None) -> argparse.Namespace:
 def _start_gpu() -> str:
     """What the figures will be of."""
     try:
-        settle_precision("cupy", "auto")
+        choose_precision("cupy", "auto")
     except pyseg.PysegError as error:
         sys.exit(f"pyseg: {error}")
     from .gpu import report

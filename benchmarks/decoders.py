@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from pyseg.decode import log_partition, marginals, viterbi
-from pyseg.labeller import Labeller
+from pyseg.inference.labeller import Labeller
+from pyseg.models.gru_lm import MARK_SETS
 from pyseg.models.model import Model
+from pyseg.models.registry import RECIPES
 from pyseg.text.characters import MARKS
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.recipes import MARK_SETS, RECIPES
 from pyseg_kernels import Array
 
 from .models import VOCABULARY, random_model
@@ -73,11 +74,11 @@ def _chains(bench: Bench, count: int, length: int, tags: int) -> Iterator[Row]:
 def _language_model(marks: int) -> Model:
     """Random weights, under which some gaps take a mark and most do not."""
     recipe, labels = RECIPES["gru-lm"], MARK_SETS[marks]
-    weights = dict(random_model(recipe.architecture, labels=labels).weights)
+    weights = dict(random_model(recipe.model.system, labels=labels).weights)
     weights["head.weight"] = 30 * weights["head.weight"]
     weights["head.bias"] = np.array([1.5 + 0.7 * np.log(marks), *[0] * marks], np.float32)
     vocabulary = Vocabulary([""] * 5 + [chr(FIRST_CODE + i) for i in range(5, VOCABULARY)])
-    return replace(recipe.model(vocabulary), labels=labels, weights=weights)
+    return replace(recipe.model, vocabulary=vocabulary, labels=labels, weights=weights)
 
 
 def _searches(bench: Bench, marks: int, count: int, length: int) -> Iterator[Row]:

@@ -15,7 +15,7 @@ import pyseg
 from pyseg_kernels.threads import thread_count
 
 from . import formats
-from .models import ARCHITECTURES, VOCABULARY, random_model
+from .models import SYSTEMS, VOCABULARY, random_model
 from .timing import Bench, Contenders, Row, installed
 
 BOOK, BERT_SHARE = 400_000, 2048  # characters. BERT's time for its share is scaled up to the book.
@@ -55,7 +55,7 @@ def _bert() -> Contenders:
     ids = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE)
     peers: Contenders = {}
     for attention in onnx_peer.ATTENTIONS:
-        logits = onnx_peer.predictor(random_model(ARCHITECTURES["bert-12x768"]), "int8", attention)
+        logits = onnx_peer.predictor(random_model(SYSTEMS["bert-12x768"]), "int8", attention)
         for count, length in ((4, 64), (8, 128)):
             batches = ids.reshape(-1, count, length)
             logits(batches[0])

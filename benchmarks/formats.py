@@ -11,7 +11,7 @@ from pathlib import Path
 import pyseg
 from pyseg.cli import main
 from pyseg.text.characters import SIGNS
-from pyseg.train.command import SAMPLE
+from pyseg.train.training import SAMPLE
 
 from .timing import Bench, Contenders, Row
 

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from pyseg import Segmenter
+from pyseg.models.bert import Bert
 from pyseg.models.model import Model
 from pyseg_kernels import Array
 
-from .models import ARCHITECTURES, VOCABULARY, forward_operations, random_model
+from .models import SYSTEMS, VOCABULARY, forward_operations, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
 SHAPES = {  # sequences × length
@@ -60,10 +61,10 @@ def run(bench: Bench) -> Iterator[Row]:
             }
             if not cases:
                 continue
-            model = random_model(ARCHITECTURES[name])
+            model = random_model(SYSTEMS[name])
             ours, peers = (
                 Segmenter(model, "numba", precision).logits,
-                _peers(model, precision, ARCHITECTURES[name].post_norm),
+                _peers(model, precision, isinstance(SYSTEMS[name], Bert)),
             )
             exact = Segmenter(model, "numpy", "fp32").logits
             for case, shape in cases.items():
@@ -77,5 +78,5 @@ def run(bench: Bench) -> Iterator[Row]:
                         0.15 if precision == "int8" else 1e-4,
                     )
                 timed: Contenders = {peer: partial(logits, ids) for peer, logits in peers.items()}
-                operations = forward_operations(ARCHITECTURES[name], *shape)
+                operations = forward_operations(SYSTEMS[name], *shape)
                 yield from bench.race(case, partial(ours, ids), timed, operations, precision)

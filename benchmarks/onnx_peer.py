@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 
 from pyseg.models.model import Model
-from pyseg.models.transformer import Architecture
+from pyseg.models.shared.transformer import Transformer
 from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
@@ -24,8 +24,8 @@ ATTENTIONS = (
 
 
 def _graph(model: Model, attention: str) -> Any:
-    a, weights = model.architecture, dict(model.weights)
-    assert isinstance(a, Architecture)
+    a, weights = model.system, dict(model.weights)
+    assert isinstance(a, Transformer)
     nodes: list[Any] = []
 
     def node(op: str, *inputs: str, outputs: int = 1, **attributes: Any) -> Any:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pyseg.labeller import BATCH_ROWS
-from pyseg.models.recurrent import CELLS, RecurrentArchitecture
+from pyseg.inference.labeller import BATCH_ROWS
+from pyseg.models.shared.recurrent import Recurrent
+from pyseg.nn import GRU, LSTM
 from pyseg.train.trainer import SHARD_ROWS
 from pyseg_kernels import Array, Backend, cpu, reference
 from pyseg_kernels.reference.sequences import split_evenly
@@ -20,6 +21,7 @@ from pyseg_kernels.threads import thread_count
 
 from .timing import Bench, Contenders, Row, check, installed
 
+CELLS: dict[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}
 SHAPES = [
     (64, 64, 256, 128),
     (64, 64, 256, 256),
@@ -34,7 +36,7 @@ def _ours(
 ) -> Any:
     """Shares the sequences between threads as the labeller and the trainer do. Gives y, or in training dx."""
     training, lengths = mode.startswith("training"), np.full(len(x), x.shape[1])
-    rows = (SHARD_ROWS if training else BATCH_ROWS) * RecurrentArchitecture.batch_gain
+    rows = (SHARD_ROWS if training else BATCH_ROWS) * Recurrent.batch_factor
     shares = split_evenly(lengths, rows, thread_count())
     layers = [CELLS[cell](ops, x.shape[2], dy.shape[2] // 2) for _ in shares]
     for layer in layers:

@@ -10,14 +10,15 @@ from torch.nn import functional
 from torch.utils.mkldnn import MkldnnLinear
 
 from pyseg.models.model import Model
-from pyseg.models.transformer import Architecture
+from pyseg.models.punctuator import Punctuator
+from pyseg.models.shared.loss import Batch
+from pyseg.models.shared.marks import DISTANCES, LOSS_WEIGHTS, clause_distances
+from pyseg.models.shared.recipe import Settings
+from pyseg.models.shared.transformer import Transformer
 from pyseg.nn.attention import rotary_tables
-from pyseg.train.batches import Batch
-from pyseg.train.objective import PAIR_WEIGHT
-from pyseg.train.recipes import Settings
 from pyseg_kernels import Array
 from pyseg_kernels.reference import optimizers
-from pyseg_kernels.reference.batches import DISTANCES, bigram_buckets, side_targets
+from pyseg_kernels.reference.batches import bigram_buckets
 from pyseg_kernels.threads import thread_count
 
 torch.set_num_threads(thread_count())
@@ -30,8 +31,10 @@ class TorchTagger(nn.Module):
     def __init__(self, model: Model, device: str = "cpu") -> None:
         super().__init__()
         self.device = device
-        assert isinstance(model.architecture, Architecture)
-        self.a = a = model.architecture
+        assert isinstance(model.system, Transformer)
+        self.a = a = model.system
+        # The shipped kind of network, as opposed to BERT: pre-norm, rotary, with bigrams.
+        self.punctuator = a if isinstance(a, Punctuator) else None
         weights = {name: torch.tensor(value) for name, value in model.weights.items()}
         self.parts: dict[str, Any] = {}
         for name, value in weights.items():
@@ -74,16 +77,18 @@ class TorchTagger(nn.Module):
         return torch.from_numpy(x).to(self.device, non_blocking=True)
 
     def inputs(self, ids: Array) -> tuple[Tensor, Tensor | None]:
-        if not self.a.bigram_buckets:
+        if not self.punctuator:
             return self.send(ids), None
         pairs = bigram_buckets(
-            ids.ravel(), torch.full(ids.shape[:1], ids.shape[1]).numpy(), self.a.bigram_buckets
+            ids.ravel(),
+            torch.full(ids.shape[:1], ids.shape[1]).numpy(),
+            self.punctuator.bigram_buckets,
         )
         return self.send(ids), self.send(pairs).view(*ids.shape, 2)
 
     def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
         x = self.parts["embeddings.characters"](ids)
-        if not self.a.rotary:
+        if not self.punctuator:
             x = x + self.parts["embeddings.positions"](
                 torch.arange(ids.shape[1], device=ids.device)
             )
@@ -98,7 +103,7 @@ class TorchTagger(nn.Module):
         h = functional.dropout(parts["embeddings.norm"](x), a.dropout, self.training)
         for i in range(a.layers):
             for name, f in (("attention", self._attention), ("feed_forward", self._feed_forward)):
-                x = (h if a.post_norm else x) + functional.dropout(
+                x = (x if self.punctuator else h) + functional.dropout(
                     f(f"blocks.{i}.{name}", h), a.dropout, self.training
                 )
                 h = parts[f"blocks.{i}.{name}_norm"](x)
@@ -106,7 +111,7 @@ class TorchTagger(nn.Module):
 
     def _attention(self, path: str, h: Tensor) -> Tensor:
         qkv = self.parts[f"{path}.qkv"](h).unflatten(2, (3, self.a.heads, -1))
-        if self.a.rotary:
+        if self.punctuator:
             qk, v = qkv.split([2, 1], dim=2)
             turned = (
                 torch.view_as_complex(qk.float().unflatten(4, (-1, 2))) * self.turns[: h.shape[1]]
@@ -118,7 +123,7 @@ class TorchTagger(nn.Module):
         return self.parts[f"{path}.out"](mixed.transpose(1, 2).flatten(2))
 
     def _feed_forward(self, path: str, h: Tensor) -> Tensor:
-        if self.a.convolution:
+        if self.punctuator:
             h = (
                 self.parts[f"{path}.convolution"](h[:, None].permute(0, 3, 1, 2))
                 .permute(0, 2, 3, 1)
@@ -182,11 +187,11 @@ class TorchTrainer:
         device: str = "cpu",
     ) -> None:
         self.tagger, self.settings, self.bf16 = TorchTagger(model, device), settings, bf16
-        self.columns = model.columns
+        self.outputs = model.outputs
         self.body = torch.compile(self.tagger) if compiled else self.tagger
-        self.side_heads = [
+        self.distance_heads = [
             nn.Linear(self.tagger.a.width, DISTANCES).to(device)
-            for _ in range(2 * (settings.side_weight > 0))
+            for _ in range(2 * (settings.distance_weight > 0))
         ]
         parts = self.tagger.parts
         self.tables = {
@@ -206,23 +211,29 @@ class TorchTrainer:
         groups = [
             {"params": list(matrices.values()), "weight_decay": settings.weight_decay},
             {
-                "params": [*others, *(p for head in self.side_heads for p in head.parameters())],
+                "params": [
+                    *others,
+                    *(p for head in self.distance_heads for p in head.parameters()),
+                ],
                 "weight_decay": 0,
             },
         ]
         self.optimizers = [
             torch.optim.AdamW(
-                groups, settings.rate, (optimizers.BETA1, optimizers.BETA2), fused=True
+                groups, settings.learning_rate, (optimizers.BETA1, optimizers.BETA2), fused=True
             )
         ]
         if muon and not (muon[0].is_cuda or has_bf16()):
             self.optimizers.append(
-                FloatMuon(muon, {"lr": settings.rate, "decay": settings.weight_decay})
+                FloatMuon(muon, {"lr": settings.learning_rate, "decay": settings.weight_decay})
             )
         elif muon:
             self.optimizers.append(
                 torch.optim.Muon(
-                    muon, settings.rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw"
+                    muon,
+                    settings.learning_rate,
+                    settings.weight_decay,
+                    adjust_lr_fn="match_rms_adamw",
                 )
             )
 
@@ -234,7 +245,7 @@ class TorchTrainer:
             summed = functional.cross_entropy(
                 logits.flatten(0, 1), self.tagger.send(targets), ignore_index=-1, reduction="sum"
             )
-            return summed / int((batch.labels[:, 0] >= 0).sum())
+            return summed / int((batch.labels["mark"] >= 0).sum())
 
         with torch.autocast(
             self.tagger.device.partition(":")[0], torch.bfloat16, enabled=self.bf16
@@ -242,14 +253,15 @@ class TorchTrainer:
             h, logits = self.body(
                 self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
             )
-            loss, *pair_losses = map(
-                loss_of, (logits[..., group] for group in self.columns), batch.labels.T
-            )
-            total = loss + PAIR_WEIGHT * sum(pair_losses)
+            losses = {
+                name: loss_of(logits[..., columns], batch.labels[name])
+                for name, columns in self.outputs.items()
+            }
+            total: Any = sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items())
             for head, targets in zip(
-                self.side_heads, side_targets(batch.labels[:, 0]), strict=False
+                self.distance_heads, clause_distances(batch.labels["mark"]), strict=False
             ):
-                total = total + self.settings.side_weight * loss_of(head(h), targets)
+                total = total + self.settings.distance_weight * loss_of(head(h), targets)
         total.backward()
         for optimizer in self.optimizers:
             optimizer.step()
@@ -257,10 +269,10 @@ class TorchTrainer:
         for table, square in self.tables.items():
             self._adagrad(table.data, table.grad, square)
             table.grad = None
-        return loss.detach()
+        return losses["mark"].detach()
 
     def _adagrad(self, table: Tensor, grad: Tensor, square: Tensor) -> None:
-        rate = self.settings.table_rate
+        rate = self.settings.embedding_rate
         if not grad.is_sparse:
             square += grad.square().mean(1)
             table.addcdiv_(grad, square[:, None].sqrt() + optimizers.EPS, value=-rate)

@@ -74,8 +74,8 @@ class TorchSearch:
         self.w = w = {
             name.removeprefix("encoder."): torch.tensor(v) for name, v in model.weights.items()
         }
-        self.gates = w["tokens.table"] @ w["blocks.0.inputs.weight"] + w["blocks.0.inputs.bias"]
-        self.u_rz, self.u = (_multiplier(w[f"blocks.0.matrices.{i}.weight"], int8) for i in (0, 1))
+        self.gates = w["tokens.table"] @ w["gru.inputs.weight"] + w["gru.inputs.bias"]
+        self.u_rz, self.u = (_multiplier(w[f"gru.matrices.{i}.weight"], int8) for i in (0, 1))
         classes, pad = range(len(w["classes.bias"])), nn.utils.rnn.pad_sequence
         self.members = pad([w[f"members.{c}.weight"].T for c in classes], True).mT.contiguous()
         self.member_bias = pad([w[f"members.{c}.bias"] for c in classes], True, -torch.inf)

@@ -13,19 +13,20 @@ from typing import SupportsFloat
 import numpy as np
 
 from pyseg.models.model import Model
-from pyseg.train.batches import Batch
-from pyseg.train.recipes import RECIPES, Settings
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
+from pyseg.models.shared.recipe import Settings
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import Backend, cpu, reference
 
-from .models import ARCHITECTURES, VOCABULARY, forward_operations, random_model
+from .models import SYSTEMS, VOCABULARY, forward_operations, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
 LENGTH = 128
 Step = Callable[[Batch], SupportsFloat]
 # With AdamW, as it is usually trained.
 STANDARD_BERT = replace(
-    RECIPES["bert"], settings=replace(RECIPES["bert"].settings, muon=False, rate=0.0005)
+    RECIPES["bert"], settings=replace(RECIPES["bert"].settings, muon=False, learning_rate=0.0005)
 )
 
 
@@ -54,7 +55,8 @@ def random_batch(rows: int) -> Batch:
     rng = np.random.default_rng(0)
     ids = (VOCABULARY ** rng.random(rows)).astype(np.int64)
     labels = rng.integers(1, (8, 14, 5), (rows, 3)) * (rng.random((rows, 3)) < 0.2)
-    return Batch(ids, np.full(rows // LENGTH, LENGTH), labels)
+    named = dict(zip(("mark", "quotation", "title"), labels.T.copy(), strict=True))
+    return Batch(ids, np.full(rows // LENGTH, LENGTH), named)
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -65,16 +67,16 @@ def run(bench: Bench) -> Iterator[Row]:
         for case, settings in cases.items():
             if not bench.wants(case):
                 continue
-            model = random_model(ARCHITECTURES[name], recipe.pairs)
+            model = random_model(SYSTEMS[name], recipe.model.pairs)
             batch = random_batch(
-                min(settings.characters, 4096) if bench.quick else settings.characters
+                min(settings.batch_size, 4096) if bench.quick else settings.batch_size
             )
             ours, peers = our_step(cpu, model, settings), _peers(model, settings, bench.quick)
             losses = [ours(batch), ours(batch)]  # the second shows the first update
             for peer, step in peers.items():
                 check(f"{case}: {peer}", [step(batch), step(batch)], losses, 0.05)
             timed: Contenders = {peer: partial(step, batch) for peer, step in peers.items()}
-            operations = 3 * forward_operations(ARCHITECTURES[name], len(batch.lengths), LENGTH)
+            operations = 3 * forward_operations(SYSTEMS[name], len(batch.lengths), LENGTH)
             yield from bench.race(
                 case, partial(ours, batch), timed, operations, "int8" if settings.int8 else "fp32"
             )

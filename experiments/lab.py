@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyseg import PysegError, Segmenter, cli
-from pyseg.evaluate import confusion, scores
 from pyseg.files import list_files, read_text, write_bytes
+from pyseg.inference.evaluate import confusion, scores
 from pyseg.models import open_model
 from pyseg.text.gaps import Gaps
 from pyseg.train.checkpoint import CHECKPOINT
-from pyseg.train.command import CACHE
 from pyseg.train.loop import LOG
+from pyseg.train.training import CACHE
 
 from .plan import BOOKS, PUBLISHED_BERT, SYSTEMS
 
@@ -126,6 +126,6 @@ class Lab:
         texts = [read_text(file) for file in list_files(gold)[0]]
         segmenter.punctuate("".join(texts)[:WARM_UP])
         started = time.perf_counter()
-        score = scores(confusion(segmenter, texts))[kind]
+        score = scores(confusion(segmenter, texts, lines="paragraphs"))[kind]
         speed = 1 / (time.perf_counter() - started) * sum(len(Gaps(text).codes) for text in texts)
         return Score(score["precision"], score["recall"], score["f1"], speed)

@@ -7,9 +7,9 @@ from typing import Any
 from pyseg_kernels.threads import set_threads
 
 from .errors import PysegError
+from .inference.punctuated import Gap
+from .inference.segmenter import Segmenter
 from .models import open_model
-from .punctuated import Gap
-from .segmenter import Segmenter
 
 __all__ = ["Gap", "PysegError", "Segmenter", "load", "punctuate", "segment", "set_threads"]
 

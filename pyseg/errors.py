@@ -7,6 +7,11 @@ class PysegError(ValueError):
     """Something that the user can put right. The message is one line: the cause, then the remedy."""
 
 
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise PysegError(message)
+
+
 def check_choice(what: str, value: object, allowed: Collection[str]) -> None:
     if value not in allowed:
         raise PysegError(f"unknown {what} {value!r}; choose one of {', '.join(allowed)}")

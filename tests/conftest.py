@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -10,11 +11,12 @@ import pytest
 from oracle import knowing
 
 from pyseg.models.model import Model
+from pyseg.models.registry import RECIPES
 from pyseg.models.storage import save_model
 from pyseg.text.characters import SIGNS, to_codes
+from pyseg.text.gaps import Gaps
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.command import SAMPLE
-from pyseg.train.recipes import RECIPES
+from pyseg.train.training import SAMPLE
 from pyseg_kernels import reference
 
 FORMAT_1 = sorted((Path(__file__).parent / "data" / "format-1").iterdir())
@@ -23,6 +25,22 @@ PASSAGE = "子曰學而時習之不亦說乎有朋自遠方來不亦樂乎人不
 
 def bare(text):
     return re.sub(f"[{SIGNS}]", "", text)
+
+
+def entropy(values):
+    """The loss of a model that knows how common each value is, and nothing else."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    return -(shares * np.log(shares)).sum()
+
+
+def free_f1(text):
+    """The break F1 of a model that knows only that paragraphs end in a mark."""
+    gaps = Gaps(text)
+    return 200 * len(gaps.lengths) / (len(gaps.lengths) + np.count_nonzero(gaps.labels))
+
+
+def last_loss(folder):
+    return json.loads(Path(folder, "log.jsonl").read_text().splitlines()[-1])["loss"]
 
 
 def python(*args, stdin=b"", **environment):
@@ -51,12 +69,12 @@ def erratic_model():
     """Random weights, which put marks wherever they are allowed to."""
     counts = np.bincount(to_codes(SAMPLE.read_text(encoding="utf-8")), minlength=0x110000)
     model = Model(
-        RECIPES["toy"].architecture, Vocabulary.from_counts(counts, 2), pairs=True, window=24
+        RECIPES["toy"].model.system, Vocabulary.from_counts(counts, 2), pairs=True, window=24
     )
-    tagger = model.tagger(reference)
-    tagger.initialize(np.random.default_rng(0))
-    tagger.head.weight.value *= 30
-    return replace(model, weights=tagger.weights())
+    network = model.network(reference)
+    network.initialize(np.random.default_rng(0))
+    network.head.weight.value *= 30
+    return replace(model, weights=network.weights())
 
 
 @pytest.fixture

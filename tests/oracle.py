@@ -3,7 +3,7 @@
 import numpy as np
 
 import pyseg
-from pyseg.labeller import Labels
+from pyseg.models.shared.decoder import Labels
 from pyseg.text.characters import from_codes
 from pyseg.text.gaps import Gaps
 from pyseg.text.pairs import PAIRS
@@ -47,10 +47,10 @@ class Oracle:
                 marks[rows] = [
                     self.marks[f] * (self.text[f] == c) for f, c in zip(found, passage, strict=True)
                 ]
-        pairs = [
-            np.eye(len(kind.depths), dtype="f")[column]
+        pairs = {
+            kind.name: np.eye(len(kind.depths), dtype="f")[column]
             for kind, column in zip(PAIRS, tags, strict=True)
-        ]
+        }
         return Labels(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, pairs)
 
 

@@ -1,49 +1,102 @@
-"""What training makes up."""
+"""What training reads in a book, and what it makes up."""
+
+from dataclasses import replace
 
 import numpy as np
+import pytest
 from oracle import EDITION
 
+from pyseg.models.registry import RECIPES
+from pyseg.text import hints as hint
 from pyseg.text.characters import from_codes
-from pyseg.train.augment import Passages, augment, run_together
+from pyseg.train.augment import Passages, run_together
+from pyseg.train.batches import Batches
 from pyseg.train.corpus import open_corpus
+from pyseg.train.headings import ShortLines
+from pyseg.train.layouts import lay_out
+from pyseg.train.tokens import tokenize
+
+FILLER = "道者，令民與上同意。\n" * 200
 
 
-def corpus_of(text, folder):
-    (folder / "book.txt").write_bytes(text.encode())
-    return open_corpus([folder / "book.txt"], "utf-8", folder / "cache")
+@pytest.fixture
+def corpus(tmp_path):
+    (tmp_path / "book.txt").write_bytes(EDITION.encode() * 150)
+    return open_corpus([tmp_path / "book.txt"], "utf-8", tmp_path / "cache")
 
 
-def test_pairs_are_unknown_in_a_book_that_prints_none(tmp_path):
-    assert (corpus_of(EDITION, tmp_path).tokens["labels"] >= 0).all()
-    assert (corpus_of("子曰：學而時習之。", tmp_path).tokens["labels"][:, 1:] == -1).all()
+def test_pairs_are_unknown_in_a_book_that_prints_none():
+    printed = tokenize("子曰：「《詩》三百。」").tokens
+    assert (printed["quotation"] >= 0).all() and (printed["title"] >= 0).all()
+    bare = tokenize("子曰：學而時習之。").tokens
+    assert (bare["quotation"] == -1).all() and (bare["title"] == -1).all()
 
 
-def test_a_proofread_edition_is_read_across_its_layout(tmp_path):
-    corpus = corpus_of(
-        "<pb:1>¶\n道者，令民與上同意，可與【一作邪，非是。】¶\n\n道者，令民與上同意，可與¶\n之死。¶\n",
-        tmp_path,
+@pytest.mark.parametrize(
+    ("name", "printed", "bare"),
+    [("quotation", "子曰：「諾。」\n", "子曰：諾。\n"), ("title", "見《史記》。\n", "見史記。\n")],
+)
+def test_pairs_are_unknown_in_a_stretch_that_leaves_them_out(name, printed, bare):
+    labels = tokenize(printed * 9 + FILLER + bare).tokens[name]
+    assert (labels[:27] >= 0).all()
+    assert (labels[-3:] == -1).all()
+
+
+def test_a_separator_is_learnt_inside_titles_where_the_book_prints_any():
+    tokens = tokenize("見《漢書·藝文志》、《禮記．禮運》。").tokens
+    assert tokens["separator"].tolist() == [-1, 0, 1, 0, 0, -1, 0, 1, 0, -1]
+    assert np.flatnonzero(tokens["mark"]).tolist() == [5, 9]
+    assert (tokenize("見《漢書藝文志》。").tokens["separator"] == -1).all()
+
+
+def test_a_heading_is_a_short_line_without_marks_above_a_paragraph():
+    book = tokenize("始計第一\n兵者，國之大事。(一作邪)\n卷終")
+    assert from_codes(book.tokens["code"][book.tokens["heading"] > 0]) == "始計第一"
+    assert (book.lengths.tolist(), book.left_out) == ([4, 6], 2)
+
+
+def test_a_proofread_edition_is_read_across_its_layout():
+    book = tokenize(
+        "<pb:1>¶\n道者，令民與上同意，可與【一作邪，非是。】¶\n\n道者，令民與上同意，可與¶\n之死。¶\n"
     )
-    assert corpus.lengths.tolist() == [10, 5, 12]
+    assert book.lengths.tolist() == [10, 5, 12]
 
 
-def test_only_neighbours_are_run_together(rng):
-    starts, lengths = run_together(np.r_[0:500:5, 505:1000:5], np.full(199, 5), rng)
-    assert len(starts) < 100
-    assert lengths.sum() == 995
-    assert not ((starts <= 500) & (starts + lengths > 500)).any()
+def test_only_neighbours_are_run_together(corpus, rng):
+    gapped = corpus.select(np.arange(len(corpus.lengths)) % 10 > 0)
+    starts, lengths = run_together(gapped, True, rng)
+    assert len(starts) < 0.6 * len(gapped.starts)
+    assert lengths.sum() == gapped.size
+    assert set(starts + lengths) <= set(gapped.starts + gapped.lengths)
 
 
-def test_headings_have_no_mark_and_lone_sentences_keep_theirs(tmp_path, rng):
-    corpus = corpus_of(EDITION * 60, tmp_path)
-    count, cut = len(corpus.lengths), np.zeros(len(corpus.lengths), bool)
-    given = Passages(*corpus.read(np.arange(len(corpus.tokens))), corpus.lengths, cut, cut)
-    codes, labels, lengths, opens, _ = augment(given, rng)
-    np.testing.assert_array_equal(labels[: len(given.codes)], given.labels)
-    assert set(
-        from_codes(codes[: len(given.codes)][codes[: len(given.codes)] != given.codes])
-    ) == set("□\ufffd")
-    assert 0 < opens[:count].sum() < count / 5
-    last_marks = labels[lengths.cumsum()[count:] - 1, 0]
-    assert len(last_marks) > 10
-    assert not last_marks[::2].any()
-    assert last_marks[1::2].all()
+def test_headings_have_no_mark_and_lone_sentences_keep_theirs(corpus, rng):
+    lines = ShortLines(corpus, rng)
+    assert len(lines.headings.lengths) > 100 and not lines.headings.tokens["mark"].any()
+    assert "始計第一" in from_codes(lines.headings.tokens["code"])
+    assert lines.sentences.tokens["mark"][lines.sentences.lengths.cumsum() - 1].all()
+
+
+def test_hints_never_contradict_the_text(corpus, rng):
+    tokens = corpus.read()[:12_000]
+    cut = np.zeros(120, bool)
+    hints, ends = lay_out(Passages(tokens, np.full(120, 100), cut, cut), rng)
+    assert (hints < hint.SIZES).all() and hints.any(0).all()
+    shown = hints[:, hint.MARK]
+    assert ((shown == 0) | (shown == tokens["mark"]) | (shown == hint.ANY_MARK)).all()
+    assert tokens["mark"][shown > 0].all()
+    assert (ends[ends >= 0] == tokens["paragraph_end"][ends >= 0]).all()
+    at_line_ends = ends[hints[:, hint.FILL] > 0]
+    assert 0.2 < (at_line_ends == 1).mean() < 0.9
+
+
+@pytest.mark.parametrize("layout", [False, True])
+@pytest.mark.parametrize("window", [9, 40])
+def test_no_window_outgrows_the_model(erratic_model, corpus, window, layout):
+    model = replace(erratic_model, window=window, layout=layout)
+    batches = Batches(corpus, model, RECIPES["default"].settings, seed=0)
+    for step in range(6):
+        batch = batches[step]
+        assert batch.lengths.max() <= window + 2
+        assert batch.lengths.sum() == len(batch.ids) == len(batch.labels["mark"])
+        assert (batch.hints is not None) == layout

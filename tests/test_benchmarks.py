@@ -11,8 +11,8 @@ from conftest import python
 from benchmarks import decoders, recurrent
 from benchmarks.models import random_model
 from benchmarks.timing import Bench, check
-from pyseg.train.batches import Batch
-from pyseg.train.recipes import RECIPES
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import cpu
 
@@ -63,11 +63,10 @@ def test_pytorch_trains_along_the_same_curve(name, rng):
     pytest.importorskip("torch")
     from benchmarks.torch_peer import TorchTrainer
 
-    model = random_model(replace(RECIPES[name].architecture, dropout=0.0), pairs=True)
-    settings = replace(RECIPES[name].settings, int8=False, side_weight=0.0)
-    batch = Batch(
-        rng.integers(99, size=4 * 37), np.full(4, 37), rng.integers(-1, 5, size=(4 * 37, 3))
-    )
+    model = random_model(replace(RECIPES[name].model.system, dropout=0.0), pairs=True)
+    settings = replace(RECIPES[name].settings, int8=False, distance_weight=0.0)
+    labels = {name: rng.integers(-1, 5, size=4 * 37) for name in model.outputs}
+    batch = Batch(rng.integers(99, size=4 * 37), np.full(4, 37), labels)
     ours, theirs = Trainer(cpu, model, settings, seed=0), TorchTrainer(model, settings)
     for step in range(6):
         assert ours.step(batch, step, 1.0) == pytest.approx(theirs.step(batch), rel=0.01)

@@ -11,7 +11,7 @@ from conftest import PASSAGE, python, refusal
 
 import pyseg
 from pyseg.cli import main
-from pyseg.train.command import SAMPLE
+from pyseg.train.training import SAMPLE
 
 
 @pytest.fixture(autouse=True)

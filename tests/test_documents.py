@@ -13,7 +13,7 @@ from oracle import EDITION
 
 import pyseg
 from pyseg.documents import reader
-from pyseg.segmenter import Options
+from pyseg.inference.segmenter import Options
 
 WRAPPED = """\
 始計第一

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from oracle import knowing
 
-from pyseg.evaluate import Confusion, compare, confidence, confusion, differences, scores
+from pyseg.inference.evaluate import Confusion, compare, confidence, confusion, differences, scores
 
 
 def test_scores_of_marks(erratic_model):

@@ -9,9 +9,9 @@ import pyseg
 from experiments.command import main
 from experiments.lab import Score
 from experiments.markdown import finding
-from pyseg.evaluate import confusion, scores
+from pyseg.inference.evaluate import confusion, scores
 from pyseg.train.checkpoint import load_checkpoint
-from pyseg.train.command import SAMPLE
+from pyseg.train.training import SAMPLE
 
 TEXT = SAMPLE.read_text(encoding="utf-8")
 GOLD = "".join(TEXT.splitlines(keepends=True)[:3])

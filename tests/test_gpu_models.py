@@ -17,15 +17,14 @@ from emulator.fixtures import compiler, gpu, stand_in  # noqa: F401
 import pyseg
 from pyseg.cli import main
 from pyseg.models import open_model
+from pyseg.models.registry import RECIPES
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train import augment, resident
 from pyseg.train.batches import Batches
 from pyseg.train.checkpoint import Run, load_checkpoint
-from pyseg.train.command import SAMPLE
 from pyseg.train.corpus import open_corpus
-from pyseg.train.loop import LAG, Loop
-from pyseg.train.recipes import RECIPES
+from pyseg.train.loop import GPU_LAG, Loop
 from pyseg.train.trainer import Trainer
+from pyseg.train.training import SAMPLE
 from pyseg_kernels import reference
 
 # ruff: noqa: F811
@@ -48,6 +47,10 @@ def train(out, options):
     return main(["train", "--out", str(out), *options.split()])
 
 
+def with_system(name, system):
+    return replace(RECIPES[name], model=replace(RECIPES[name].model, system=system))
+
+
 @pytest.fixture(scope="module")
 def checks(gpu):
     return import_module("benchmarks.gpu.model_checks")
@@ -67,10 +70,10 @@ def test_a_model_trains_and_runs_as_on_the_reference(checks, name):
 @pytest.mark.parametrize("name", MODELS)
 def test_no_step_waits_for_the_device(checks, corpus, name, tmp_path):
     model, settings = checks.small_run(name, corpus)
-    settings = replace(settings, characters=50, int8=True, augment=RECIPES[name].settings.augment)
+    settings = replace(settings, batch_size=50, int8=True, augment=RECIPES[name].settings.augment)
     loop = Loop(Run([], "utf-8", "", settings, 0, 9, None), model, corpus, tmp_path, "cupy", None)
     tally.clear()
-    for _ in range(LAG + 1):
+    for _ in range(GPU_LAG + 1):
         loop._step()
     assert tally["launches"] and not tally["waits"]
     assert loop.figures["loss"] > 0
@@ -78,7 +81,7 @@ def test_no_step_waits_for_the_device(checks, corpus, name, tmp_path):
 
 def test_a_step_in_parts_is_the_same_step(gpu, checks, corpus, monkeypatch):
     model, settings = checks.small_run("default", corpus)
-    batch = resident.batches_for(gpu, corpus, np.arange(20), model, settings, 0)[0]
+    batch = Batches(corpus, model, settings, 0)[0]
     losses, launches = [], []
     for rows in ("999", "60"):
         monkeypatch.setenv("PYSEG_GPU_ROWS", rows)
@@ -88,39 +91,6 @@ def test_a_step_in_parts_is_the_same_step(gpu, checks, corpus, monkeypatch):
         launches.append(tally["launches"])
     assert launches[1] > launches[0]
     assert losses[1] == pytest.approx(losses[0], rel=0.005)
-
-
-def test_batches_cut_on_the_device_are_the_hosts(gpu, checks, corpus):
-    plan = corpus, np.arange(len(corpus.lengths)), *checks.small_run("default", corpus), 0
-    on_device, on_host = resident.batches_for(gpu, *plan), Batches(*plan)
-    for step in (0, 1, on_host.steps_per_epoch):
-        tally.clear()
-        ours, theirs = on_device[step], on_host[step]
-        assert tally["bytes"] == 5 * 8 * len(theirs.lengths)
-        np.testing.assert_equal((ours.ids.get(), ours.lengths, ours.labels.get()), theirs[:3])
-        assert ours.characters == theirs.characters
-
-
-def test_resident_batches_are_augmented(checks, corpus, monkeypatch):
-    monkeypatch.setattr(resident, "DAMAGED", 1.0)
-    monkeypatch.setattr(augment, "CHARACTERS_PER_LINE", 100)
-    model, settings = checks.small_run("default", corpus)
-    model, settings = replace(model, window=126), replace(settings, characters=9999, augment=True)
-    batches = resident.ResidentBatches(
-        reference, corpus, np.arange(len(corpus.lengths)), model, settings, 0
-    )
-    batch, (lines,) = batches[0], batches.lines
-    text, added = (
-        batch.select(slice(0, -len(lines.lengths))),
-        batch.select(slice(-len(lines.lengths), None)),
-    )
-    inside = text.labels[:, 0] >= 0
-    assert inside.sum() == len(corpus.tokens)
-    assert set(text.ids[inside]) <= set(model.vocabulary.encode("□\ufffd"))
-    assert set(text.ids[~inside]) <= {1, 2, 3, 4}
-    assert list(added.labels[added.lengths.cumsum() - 2, 0] > 0) == [False, True] * (
-        len(lines.lengths) // 2
-    )
 
 
 def test_a_checkpoint_moves_between_the_gpu_and_the_cpu(gpu, tmp_path):
@@ -198,15 +168,19 @@ def test_refusals(gpu, model_folder, monkeypatch, capsys, command):
 
 def test_the_large_recipe_fits_the_wheel():
     """Even uncompressed, and with a larger vocabulary than a hundred million characters give."""
-    weights = RECIPES["large"].model(Vocabulary([""] * 16_000)).tagger(reference).weights()
+    weights = (
+        replace(RECIPES["large"].model, vocabulary=Vocabulary([""] * 16_000))
+        .network(reference)
+        .weights()
+    )
     assert sum(x.size + 4 * max(x.shape) for x in weights.values()) < TOOL["ROOM"]
 
 
 def test_the_large_command_resumes_and_exports(gpu, tmp_path, monkeypatch, capsys):
     small = replace(
-        RECIPES["large"].architecture, layers=1, width=32, heads=1, hidden=32, bigram_buckets=99
+        RECIPES["large"].model.system, layers=1, width=32, heads=1, hidden=32, bigram_buckets=99
     )
-    monkeypatch.setitem(RECIPES, "large", replace(RECIPES["large"], architecture=small))
+    monkeypatch.setitem(RECIPES, "large", with_system("large", small))
     command = partial(
         TOOL["main"], ["--corpus", str(SAMPLE), "--minutes", "10", "--out", str(tmp_path)]
     )
@@ -236,7 +210,7 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
     from benchmarks import __main__, models, timing
     from benchmarks.gpu import inference, kernels, report, training
 
-    small = replace(RECIPES["default"], architecture=checks.SMALL["default"])
+    small = with_system("default", checks.SMALL["default"])
     for module in (inference, kernels, training):
         monkeypatch.setattr(module, "pytorch", lambda: (torch, "cpu:0"))
     for name, value in {
@@ -252,9 +226,9 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(timing, "_turn", lambda function, seconds: 1.0)
     monkeypatch.setattr(__main__, "threadpool_limits", lambda *limits: None)
     monkeypatch.setitem(
-        RECIPES, "default", replace(small, settings=replace(small.settings, characters=128))
+        RECIPES, "default", replace(small, settings=replace(small.settings, batch_size=128))
     )
-    monkeypatch.setitem(models.ARCHITECTURES, "default", small.architecture)
+    monkeypatch.setitem(models.SYSTEMS, "default", small.model.system)
     command = [
         "--backend",
         "cupy",
@@ -273,6 +247,8 @@ def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
     assert table.read_text().startswith("An emulator; Python")
     assert len(table.read_text().splitlines()) == 4 + len(rows)
 
-    monkeypatch.setattr(gpu, "side_targets", lambda labels: [gpu.to_device(0 * labels + 9)] * 2)
+    monkeypatch.setattr(
+        gpu, "bigram_buckets", lambda ids, *_: gpu.to_device(np.full((len(ids), 2), 9))
+    )
     with pytest.raises(SystemExit, match="nothing is timed"):
         __main__.main(command)

@@ -7,25 +7,25 @@ import numpy as np
 import pytest
 
 from pyseg import nn
-from pyseg.models.language import LanguageArchitecture
+from pyseg.models.bert import Bert
+from pyseg.models.bigru import BiGru
+from pyseg.models.bilstm_crf import BiLstmCrf
+from pyseg.models.gru_lm import GruLm
 from pyseg.models.model import Model
-from pyseg.models.recurrent import RecurrentArchitecture
-from pyseg.models.templates import TemplateArchitecture
-from pyseg.models.transformer import Architecture
+from pyseg.models.ngram_crf import NgramCrf
+from pyseg.models.punctuator import Punctuator
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
+from pyseg.text.hints import SIZES
 from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.batches import Batch
-from pyseg.train.objective import LanguageModelling, Objective, Tagging
-from pyseg.train.pretraining import Pretraining
-from pyseg.train.recipes import RECIPES
 from pyseg_kernels import reference as ops
 from pyseg_kernels.reference.activation import coarse_gelu, gelu
 
 LENGTHS = np.array([3, 1, 5])
 ROWS, WIDTH = 9, 8
-BERT = Architecture(layers=2, width=WIDTH, heads=2, hidden=11, max_length=5, dropout=0.2)
-DEFAULT = replace(
-    BERT, post_norm=False, rotary=True, convolution=5, bigram_buckets=13, bigram_width=3
-)
+SHAPE = {"layers": 2, "width": WIDTH, "heads": 2, "hidden": 11, "positions": 5, "dropout": 0.2}
+BERT = Bert(**SHAPE)
+PUNCTUATOR = Punctuator(**SHAPE, bigram_buckets=13, bigram_width=3)
 
 
 def assert_gradient(loss, x, gradient, name="x"):
@@ -117,24 +117,18 @@ def test_layers_over_sequences(layer):
     check(layer, lambda x: layer(x, LENGTHS))
 
 
-@pytest.mark.parametrize("post_norm", [False, True])
-def test_block(post_norm):
-    block = nn.Block(
-        ops,
-        nn.SelfAttention(ops, WIDTH, 2),
-        nn.FeedForward(ops, WIDTH, 7),
-        WIDTH,
-        post_norm,
-        0.2,
-        1e-5,
-    )
-    check(block, lambda x, h: block(x, h, LENGTHS, same_dropout()), inputs=2)
+@pytest.mark.parametrize(("kind", "inputs"), [(nn.PostNormBlock, 1), (nn.PreNormBlock, 2)])
+def test_block(kind, inputs):
+    attention, feed_forward = nn.SelfAttention(ops, WIDTH, 2), nn.FeedForward(ops, WIDTH, 7)
+    block = kind(ops, attention, feed_forward, WIDTH, dropout=0.2, eps=1e-5)
+    check(block, lambda *xs: block(*xs, LENGTHS, same_dropout()), inputs)
 
 
-@pytest.mark.parametrize("architecture", [BERT, DEFAULT])
-def test_tagger(architecture, rng):
-    tagger, ids = architecture.network(ops, 6, 4), rng.integers(6, size=ROWS)
-    check(tagger, lambda: tagger(ids, LENGTHS, same_dropout()), inputs=0)
+@pytest.mark.parametrize("system", [BERT, PUNCTUATOR])
+def test_network(system, rng):
+    network = Model(system, Vocabulary([""] * 6), tags="bi").network(ops)
+    ids = rng.integers(6, size=ROWS)
+    check(network, lambda: network(ids, LENGTHS, same_dropout()), inputs=0)
 
 
 def test_cross_entropy(rng):
@@ -146,19 +140,23 @@ def test_cross_entropy(rng):
     )
 
 
-def test_objective_with_its_side_and_cloze_losses(rng, monkeypatch):
-    model = Model(replace(DEFAULT, layers=1, bigram_dropout=0.3), Vocabulary([""] * 6), pairs=True)
-    objective = Objective(ops, model, replace(RECIPES["large"].settings, side_weight=0.5))
-    labels = np.stack([[-1, 2, -1, -1, -1, 1, 0, 5, -1], *rng.integers(-1, 5, (2, ROWS))], 1)
-    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels, masked=0.7)
+def test_the_loss_on_marks_with_hints_and_auxiliary_losses(rng, monkeypatch):
+    system = replace(PUNCTUATOR, layers=1, bigram_dropout=0.3)
+    model = Model(system, Vocabulary([""] * 6), pairs=True, layout=True)
+    objective = system.loss(ops, model, RECIPES["large"].settings)
+    labels = {name: rng.integers(-1, 2, ROWS) for name in model.outputs}
+    labels["mark"] = np.array([-1, 2, -1, -1, -1, 1, 0, 5, -1])
+    hints = rng.integers(SIZES, size=(ROWS, len(SIZES))) * (rng.random((ROWS, 1)) < 0.5)
+    batch = Batch(rng.integers(6, size=ROWS), LENGTHS, labels, hints, mask_rate=0.7)
     terms, cross_entropy = [], ops.cross_entropy
     monkeypatch.setattr(
         ops, "cross_entropy", lambda *args: terms.append(cross_entropy(*args)) or terms[-1]
     )
 
     def loss():
+        terms.clear()
         objective(batch, 0.25, same_dropout())
-        return sum(term for term, _ in terms[-6:])
+        return sum(term for term, _ in terms)
 
     randomize(objective, rng)
     loss()
@@ -167,22 +165,24 @@ def test_objective_with_its_side_and_cloze_losses(rng, monkeypatch):
 
 WINDOWS = np.array([3, 7, 5])
 SIX_TAGS = np.array([-1, 5, -1, -1, 2, 3, 4, 0, 1, -1, -1, 0, 4, 5, -1])
-TINY_BERT = replace(BERT, layers=1, width=4, hidden=3, max_length=8)
+TINY_BERT = replace(BERT, layers=1, width=4, hidden=3, positions=8)
 
 
 @pytest.mark.parametrize(
-    ("task", "architecture", "fields"),
+    ("system", "fields"),
     [
-        (Tagging, RecurrentArchitecture("lstm", 2, 2, 0.2), {"tags": "six", "crf": True}),
-        (Tagging, RecurrentArchitecture("gru", 1, 3, 0.0), {"tags": "six"}),
-        (Tagging, TemplateArchitecture(11), {"tags": "six", "crf": True}),
-        (Tagging, replace(TINY_BERT, lstm=True), {"tags": "six", "crf": True}),
-        (LanguageModelling, LanguageArchitecture(2, 3, classes=3), {"labels": ("", "，", "。")}),
+        (BiLstmCrf(2, 2, 0.2), {"tags": "six", "crf": True}),
+        (BiGru(1, 3, 0.0), {"tags": "six"}),
+        (NgramCrf(11), {"tags": "six", "crf": True}),
+        (TINY_BERT, {"lstm": True, "tags": "six", "crf": True}),
+        (GruLm(2, 3, classes=3), {"labels": ("", "，", "。")}),
     ],
 )
-def test_the_papers_losses(task, architecture, fields, rng):
-    objective = task(ops, Model(architecture, Vocabulary([""] * 7), **fields))
-    batch = Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None])
+def test_the_papers_losses(system, fields, rng):
+    objective = system.loss(
+        ops, Model(system, Vocabulary([""] * 7), **fields), RECIPES["bert"].settings
+    )
+    batch = Batch(rng.integers(7, size=15), WINDOWS, {"tag": SIX_TAGS, "mark": SIX_TAGS})
     randomize(objective, rng)
     objective(batch, 0.25, same_dropout())
     assert_parameter_gradients(objective, lambda: objective(batch, 0.25, same_dropout()))
@@ -191,8 +191,8 @@ def test_the_papers_losses(task, architecture, fields, rng):
 def test_pretraining_teaches_the_encoder_its_two_tasks_alone(rng, monkeypatch):
     model = Model(replace(TINY_BERT, segments=True), Vocabulary([""] * 7), window=5, tags="six")
     objective, batch = (
-        Pretraining(ops, model),
-        Batch(rng.integers(7, size=15), WINDOWS, SIX_TAGS[:, None]),
+        model.system.loss(ops, model, RECIPES["bert-pretrain"].settings),
+        Batch(rng.integers(7, size=15), WINDOWS, {"tag": SIX_TAGS, "mark": SIX_TAGS}),
     )
     terms, cross_entropy = [], ops.cross_entropy
     monkeypatch.setattr(
@@ -207,7 +207,7 @@ def test_pretraining_teaches_the_encoder_its_two_tasks_alone(rng, monkeypatch):
 
     randomize(objective, rng)
     loss()
-    for parameter in objective.tagger.head.parameters().values():
+    for parameter in objective.network.head.parameters().values():
         assert parameter.grad.any()
         parameter.grad[:] = 0
     assert_parameter_gradients(objective, loss)

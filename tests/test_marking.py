@@ -8,8 +8,8 @@ from conftest import bare
 from oracle import EDITION
 
 from pyseg.decode.pairs import balanced_tags
-from pyseg.labeller import Labels
-from pyseg.marking import choose_marks
+from pyseg.inference.marking import choose_marks
+from pyseg.models.shared.decoder import Labels
 from pyseg.text.gaps import Gaps
 from pyseg.text.pairs import QUOTES, TITLES
 
@@ -73,7 +73,7 @@ def test_existing_marks_stay(oracle, text, expected):
 
 def added(text, breaks):
     breaks = np.array(breaks, "f")
-    labels = Labels(np.ones(len(breaks), int), breaks, breaks > 0.5, [])
+    labels = Labels(np.ones(len(breaks), int), breaks, breaks > 0.5, {})
     return np.flatnonzero(choose_marks(Gaps(text), labels, 0.5, False).marks).tolist()
 
 

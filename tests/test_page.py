@@ -7,8 +7,8 @@ from conftest import bare
 from oracle import EDITION
 
 import pyseg
-from pyseg import page as pages
-from pyseg.segmenter import Options
+from pyseg.cli import page as pages
+from pyseg.inference.segmenter import Options
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")

@@ -14,8 +14,8 @@ import pytest
 from conftest import PASSAGE, python
 
 import pyseg
-from pyseg.train.batches import Batch
-from pyseg.train.recipes import RECIPES
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import cpu, threads
 from pyseg_kernels.cpu.target import FEATURES
@@ -107,14 +107,15 @@ def test_an_error_in_any_thread_reaches_the_caller():
 def test_a_steady_training_step_allocates_no_large_array(erratic_model, rng, monkeypatch):
     monkeypatch.setattr(threads, "_count", 1)
     trainer = Trainer(cpu, erratic_model, RECIPES["default"].settings, seed=0)
-    batch = Batch(rng.integers(50, size=1024), np.full(8, 128), rng.integers(5, size=(1024, 3)))
+    labels = {name: rng.integers(5, size=1024) for name in erratic_model.outputs}
+    batch = Batch(rng.integers(50, size=1024), np.full(8, 128), labels)
     for step in range(2):
         trainer.step(batch, step, 1.0)
     tracemalloc.start()
     trainer.step(batch, 2, 1.0)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 4 * 1024 * erratic_model.architecture.width  # one activation
+    assert peak < 4 * 1024 * erratic_model.system.width  # one activation
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])

@@ -8,8 +8,8 @@ import regex
 from conftest import PASSAGE, bare
 
 import pyseg
-from pyseg.evaluate import confusion, scores
-from pyseg.train.command import SAMPLE
+from pyseg.inference.evaluate import confusion, scores
+from pyseg.train.training import SAMPLE
 
 BARE = bare(SAMPLE.read_text(encoding="utf-8"))
 

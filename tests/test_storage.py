@@ -61,9 +61,11 @@ def test_a_truncated_file_is_named(model_folder, name, share):
             "model.json has format .* upgrade pyseg",
         ),
         (lambda d: d.pop("format_version"), "model.json has no pyseg format version"),
-        (lambda d: d.pop("architecture"), "model.json does not describe a model"),
+        (lambda d: d.pop("config"), "model.json does not describe a model"),
+        (lambda d: d.update(threshold=50), "model.json does not describe a model"),
+        (lambda d: d.update(window=float("inf")), "model.json does not describe a model"),
         (lambda d: d.update(window=10_000), "model.json does not describe a model"),
-        (lambda d: d["architecture"].update(heads=4), "model.safetensors does not belong"),
+        (lambda d: d["config"].update(heads=4), "model.safetensors does not belong"),
         (lambda d: d["vocabulary"]["forms"].reverse(), "model.safetensors does not belong"),
     ],
 )
@@ -79,6 +81,13 @@ def test_a_tensor_of_the_wrong_shape_is_named(erratic_model, tmp_path):
         tmp_path,
     )
     with pytest.raises(pyseg.PysegError, match=r"head.bias should be \(27,\), but is \(3,\)"):
+        pyseg.load(tmp_path)
+
+
+def test_weights_that_are_not_numbers_are_refused(erratic_model, tmp_path):
+    weights = erratic_model.weights | {"head.bias": np.full(27, np.nan, "f")}
+    save_model(replace(erratic_model, weights=weights), tmp_path)
+    with pytest.raises(pyseg.PysegError, match=r"model\.safetensors has weights that are NaN"):
         pyseg.load(tmp_path)
 
 

@@ -9,23 +9,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PASSAGE, refusal
+from conftest import PASSAGE, entropy, free_f1, last_loss, refusal
 
 import pyseg
 from pyseg.cli import main
 from pyseg.decode import marginals, viterbi
-from pyseg.evaluate import confusion, scores
-from pyseg.labeller import Labeller
+from pyseg.inference.evaluate import confusion, scores
+from pyseg.inference.labeller import Labeller
 from pyseg.models import open_model
+from pyseg.models.gru_lm import LanguageModelLoss
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
+from pyseg.models.shared.pretraining import mask, pair_passages
 from pyseg.text.gaps import Gaps
 from pyseg.text.tags import SCHEMES
-from pyseg.train.batches import Batch, Batches
+from pyseg.train.batches import Batches
 from pyseg.train.checkpoint import load_checkpoint
-from pyseg.train.command import SAMPLE
 from pyseg.train.corpus import open_corpus
-from pyseg.train.objective import LanguageModelling
-from pyseg.train.pretraining import make_cloze
-from pyseg.train.recipes import RECIPES
+from pyseg.train.training import SAMPLE
 from pyseg_kernels import reference
 from pyseg_kernels.reference.softmax import log_softmax
 
@@ -65,20 +66,26 @@ def label(model, text, backend="numba"):
 
 
 def test_every_recipe_is_tried():
-    assert {*SYSTEMS, "default", "large", "toy"} == set(RECIPES)
+    assert {*SYSTEMS, "default", "large", "continued", "toy"} == set(RECIPES)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_system_learns_and_punctuates(trained, name):
     segmenter = pyseg.load(trained / name, backend="numba")
-    assert scores(confusion(segmenter, [TEXT]))["break"]["f1"] > (
-        20 if name == "bert-pretrain" else 80
-    )
+    if name != "bert-pretrain":  # which has a test of its own
+        assert scores(confusion(segmenter, [TEXT]))["break"]["f1"] > 80 > 2 * free_f1(TEXT)
     text = f"{PASSAGE * 9}\n\n學\n\n{PASSAGE}"
     result = pickle.loads(pickle.dumps(segmenter)).punctuate(text)
     assert result != text == result.translate(dict.fromkeys(map(ord, "，。？！、：；")))
     assert segmenter.punctuate("") == ""
-    assert segmenter.logits([[1, 7, 2]]).shape == (1, 3, segmenter.model.columns[0].stop)
+    assert segmenter.logits([[1, 7, 2]]).shape == (1, 3, segmenter.model.output_size)
+
+
+def test_pretraining_restores_characters_better_than_their_frequencies_do(tmp_path):
+    assert train(tmp_path, f"--recipe bert-pretrain {SMALL_BERT} --steps 300") == 0
+    ids = open_model(tmp_path).vocabulary.encode("".join(map(chr, Gaps(TEXT).codes)))
+    # A tenth of the characters are shown as they are, so copying would save that much.
+    assert last_loss(tmp_path) < 0.75 * entropy(ids)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -127,13 +134,13 @@ def test_the_language_model_finds_the_insertion_with_the_best_score(trained, pen
     """Against every way to punctuate four characters, each scored by the loss that training uses."""
     model, text = open_model(trained / "gru-lm"), "曰學乎有"
     task, ids = (
-        LanguageModelling(reference, model),
+        LanguageModelLoss(reference, model),
         np.array([1, *model.vocabulary.encode(text), 2]),
     )
-    task.tagger.use_weights(model.weights)
+    task.network.use_weights(model.weights)
 
     def score(marks):
-        batch = Batch(ids, np.array([6]), np.array([-1, *marks, -1])[:, None])
+        batch = Batch(ids, np.array([6]), {"mark": np.array([-1, *marks, -1])})
         return penalty * np.count_nonzero(marks) - task(batch, 1.0, None)
 
     likely = (0, 1, 2, 3, 6)
@@ -182,20 +189,18 @@ def test_fine_tuning_starts_from_the_pretrained_encoder(trained, recipe, tmp_pat
     before, after = open_model(trained / "bert-pretrain"), open_model(tmp_path)
     name = "encoder.blocks.0.feed_forward.up.weight"
     assert 0 < np.abs(after.weights[name] - before.weights[name]).max() < 1e-3
-    assert after.crf == after.architecture.lstm == (recipe != "bert")
+    assert after.crf == after.lstm == (recipe != "bert")
     assert not load_checkpoint(tmp_path)[0].settings.pretrain
 
 
 def test_a_head_for_new_tags_learns_faster_than_the_body_would_let_it(trained, tmp_path):
     assert train(tmp_path, f"--init {trained / 'bigru'} --tags punctuation --steps 20") == 0
-    assert (
-        scores(confusion(pyseg.load(tmp_path), [TEXT]))["break"]["f1"] > 40
-    )  # 25 at the body's rate
+    assert scores(confusion(pyseg.load(tmp_path), [TEXT]))["break"]["f1"] > free_f1(TEXT) + 6
 
 
 def first_batch(model, cache):
     corpus = open_corpus([SAMPLE], "utf-8", cache)
-    return Batches(corpus, np.arange(len(corpus.lengths)), model, RECIPES["bert"].settings, 0)[0]
+    return Batches(corpus, model, RECIPES["bert"].settings, 0)[0]
 
 
 @pytest.mark.parametrize("name", SCHEMES)
@@ -204,21 +209,22 @@ def test_a_cut_window_has_the_tags_of_its_whole_paragraph(erratic_model, name, t
     ids = erratic_model.vocabulary.encode("".join(map(chr, gaps.codes)))
     expected = sorted(zip(ids, SCHEMES[name].encode(gaps.labels, gaps.lengths), strict=True))
     assert (
-        sorted(pair for pair in zip(batch.ids, batch.labels[:, 0], strict=True) if pair[1] >= 0)
+        sorted(pair for pair in zip(batch.ids, batch.labels["tag"], strict=True) if pair[1] >= 0)
         == expected
     )
 
 
 def test_pretraining_masks_and_swaps_its_share(erratic_model, rng, tmp_path):
     model = replace(erratic_model, window=12, tags="bi")
-    cloze = make_cloze(first_batch(model, tmp_path), model, rng)
-    assert len(cloze.asked) / (cloze.tags >= 0).sum() == pytest.approx(0.15, abs=0.03)
-    known = cloze.answers > 0
-    assert (cloze.ids[cloze.asked][known] == 0).mean() == pytest.approx(0.8, abs=0.12)
-    assert cloze.follows.mean() == pytest.approx(0.5, abs=0.15)
-    assert cloze.lengths.max() <= 15
-    separators = np.flatnonzero(np.diff(cloze.segments) == 1)
-    assert cloze.ids[separators].tolist() == [model.vocabulary.end] * len(cloze.lengths)
+    pairs = pair_passages(first_batch(model, tmp_path), model, rng)
+    shown, asked = mask(pairs, 0, rng)
+    assert len(asked) / (pairs.tags >= 0).sum() == pytest.approx(0.15, abs=0.03)
+    known = pairs.ids[asked] > 0
+    assert (shown[asked][known] == 0).mean() == pytest.approx(0.8, abs=0.12)
+    assert pairs.follows.mean() == pytest.approx(0.5, abs=0.15)
+    assert pairs.lengths.max() <= 15
+    separators = np.flatnonzero(np.diff(pairs.segments) == 1)
+    assert pairs.ids[separators].tolist() == [model.vocabulary.end] * len(pairs.lengths)
 
 
 @pytest.mark.parametrize(("option", "ids"), [("", 1), ("--no-fold 㑹", 2), ("--no-fold", 3)])
@@ -255,7 +261,7 @@ def test_options_that_do_not_go_together_are_refused(trained, options, message, 
 
 
 @pytest.mark.parametrize(
-    "change", [{"tags": "bio"}, {"network": "cnn"}, {"decoding": {"beam": 1.5}}]
+    "change", [{"tags": "bio"}, {"system": "cnn"}, {"decoding": {"beam": 1.5}}]
 )
 def test_a_description_that_makes_no_sense_is_named(trained, change, tmp_path):
     description = json.loads(Path(trained, "bigru", "model.json").read_bytes())

@@ -1,6 +1,5 @@
 """pyseg train."""
 
-import json
 import lzma
 import re
 import shutil
@@ -12,17 +11,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FORMAT_1, PASSAGE, python, refusal
+from conftest import FORMAT_1, PASSAGE, entropy, free_f1, last_loss, python, refusal
 
 import pyseg
 from pyseg.cli import main
-from pyseg.evaluate import confusion, scores
+from pyseg.inference.evaluate import confusion, scores
 from pyseg.models import open_model
+from pyseg.models.shared.marks import clause_distances
+from pyseg.text.gaps import Gaps
+from pyseg.train import train as train_function
 from pyseg.train.checkpoint import load_checkpoint
-from pyseg.train.command import SAMPLE
 from pyseg.train.corpus import open_corpus
 from pyseg.train.trainer import Trainer
-from pyseg_kernels.reference import side_targets
+from pyseg.train.training import SAMPLE
 
 TEXT = SAMPLE.read_text(encoding="utf-8")
 
@@ -53,9 +54,38 @@ def test_with_no_arguments_it_trains_a_demonstration_that_learns(tmp_path):
 
 
 @pytest.mark.parametrize("options", ["--precision int8", "--backend numpy"])
-def test_the_loss_falls(options):
-    assert train(f"--out m --steps 30 {options}") == 0
-    assert json.loads(Path("m/log.jsonl").read_text().splitlines()[-1])["loss"] < 0.8 * np.log(8)
+def test_the_loss_falls_below_what_the_labels_frequencies_give(options):
+    assert train(f"--out m --steps 100 {options}") == 0
+    assert last_loss("m") < 0.7 * entropy(Gaps(TEXT).labels)
+
+
+def test_the_function_does_what_the_command_does():
+    assert train(f"--corpus {SAMPLE} --out a --recipe toy --steps 3 --layers 1 --seed 4") == 0
+    assert train_function(SAMPLE, "b", recipe="toy", steps=3, layers=1, seed=4) == Path("b")
+    np.testing.assert_equal(state("a"), state("b"))
+
+
+@pytest.mark.parametrize(
+    "options", [{"steps": -1}, {"steps": 2, "minutes": 1}, {"width": 0}, {"tags": "bio"}]
+)
+def test_the_function_refuses_bad_arguments(options):
+    with pytest.raises(pyseg.PysegError, match=next(iter(options))):
+        train_function(SAMPLE, "m", **options)
+    assert not Path("m").exists()
+
+
+def test_somebody_else_s_log_is_not_deleted(capsys):
+    Path("corpus/log.jsonl").write_text("mine")
+    assert train("--out corpus --steps 1") == 1
+    assert "--overwrite" in refusal(capsys)
+    assert Path("corpus/log.jsonl").read_text() == "mine"
+
+
+def test_a_truncated_cache_is_made_again():
+    assert train("--out m --steps 1") == 0
+    Path("m/corpus-cache/tokens.bin").write_bytes(b"cut short")
+    assert train("--out m --resume --steps 2") == 0
+    assert load_checkpoint(Path("m"))[0].step == 2
 
 
 def test_the_seed_decides_the_run():
@@ -106,7 +136,7 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(monkeypatch, 
 
     def poisoned(trainer, batch, number, schedule):
         if number == 3:
-            trainer.objective.tagger.head.bias.value[0] = np.nan
+            trainer.loss.network.head.bias.value[0] = np.nan
         return step(trainer, batch, number, schedule)
 
     monkeypatch.setattr(Trainer, "step", poisoned)
@@ -140,7 +170,7 @@ def test_fine_tuning_starts_from_the_model_and_improves_it(model_folder):
     before, after = (
         scores(confusion(pyseg.load(name), [TEXT]))["break"]["f1"] for name in ("model", "tuned")
     )
-    assert after > before + 10
+    assert after > max(before, free_f1(TEXT)) + 10
     assert open_model("tuned").vocabulary == open_model("model").vocabulary
 
 
@@ -181,10 +211,9 @@ def test_the_cache_is_used_until_the_corpus_changes(capsys):
 
 def test_held_out_text_is_not_trained_on():
     corpus = open_corpus([SAMPLE], "utf-8", Path("cache"))
-    paragraphs, held_out = corpus.hold_out()
-    lines = TEXT.splitlines()
+    training, held_out = (part.text().splitlines() for part in corpus.split())
     assert held_out
-    assert sorted([lines[i] for i in paragraphs] + held_out.splitlines()) == sorted(lines)
+    assert sorted(training + held_out) == sorted(TEXT.splitlines())
 
 
 @pytest.mark.parametrize(
@@ -209,7 +238,7 @@ def test_bad_input_gets_one_line_and_no_output(content, options, message, capsys
     assert not Path("m").exists()
 
 
-def test_side_targets_count_to_the_nearest_breaks():
-    ahead, behind = side_targets(np.array([-1, 0, 1, 0, 0, 2, 0, -1]))
+def test_clause_distances_count_to_the_nearest_breaks():
+    ahead, behind = clause_distances(np.array([-1, 0, 1, 0, 0, 2, 0, -1]))
     assert ahead.tolist() == [-1, 1, 0, 2, 1, 0, -1, -1]
     assert behind.tolist() == [-1, -1, -1, 0, 1, 2, 0, -1]

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import pyseg
 from pyseg.decode import Beams, beam_search, marginals, viterbi
 from pyseg.models import open_model
-from pyseg.models.insertions import Insertions
+from pyseg.models.gru_lm import InsertionScorer
 from pyseg.models.model import Model
 from pyseg.text.characters import to_codes
 from pyseg_kernels import Array, reference
@@ -77,9 +77,9 @@ def draw_trellis(folder: str) -> Figure:
 
 def draw_beam(folder: str) -> Figure:
     model, trail = open_model(folder), []
-    scorer = Insertions(
-        model.frozen(reference, "fp32"), framed(model), LENGTHS, WHOLE, np.zeros((len(TEXT) + 2, 2))
-    )
+    ids = framed(model)
+    bonuses = np.zeros((len(ids), len(model.labels)))
+    scorer = InsertionScorer(model.frozen(reference, "fp32"), ids, LENGTHS, bonuses)
 
     def recorded(beams: Beams) -> Array:
         trail.append(beams)

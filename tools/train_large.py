@@ -12,13 +12,13 @@ import zlib
 from pathlib import Path
 
 from pyseg import PysegError, cli
-from pyseg.backends import settle_precision
+from pyseg.backends import choose_precision
 from pyseg.errors import explain
 from pyseg.models import open_model
 from pyseg.models.storage import save_model
 from pyseg.train.checkpoint import CHECKPOINT
-from pyseg.train.command import CACHE
 from pyseg.train.corpus import open_corpus
+from pyseg.train.training import CACHE
 
 ROOM = 39_000_000  # bytes of a 40 MB wheel that the code leaves
 STEPS_SHARE, SETUP_MINUTES = 0.95, 0.5  # the rest is for checkpoints, compiling and the export
@@ -26,7 +26,7 @@ STEPS_SHARE, SETUP_MINUTES = 0.95, 0.5  # the rest is for checkpoints, compiling
 
 def train_and_export(args: argparse.Namespace, others: list[str]) -> int:
     started = time.monotonic()
-    settle_precision(args.backend, "auto")
+    choose_precision(args.backend, "auto")
     command = ["train", "--backend", args.backend, "--out", args.out, "--corpus", *args.corpus]
     if (args.out / CHECKPOINT).exists():
         command += ["--resume"]

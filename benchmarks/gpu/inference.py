@@ -9,7 +9,7 @@ import numpy as np
 from pyseg import Segmenter
 from pyseg_kernels import Array
 
-from ..models import ARCHITECTURES, VOCABULARY, random_model
+from ..models import SYSTEMS, VOCABULARY, random_model
 from ..timing import Bench, Contenders, Row, check
 from .timing import from_torch, pytorch, race
 
@@ -33,7 +33,7 @@ def run(bench: Bench) -> Iterator[Row]:
             continue
         from ..torch_peer import TorchTagger
 
-        model = random_model(ARCHITECTURES[name])
+        model = random_model(SYSTEMS[name])
         ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
         ours, tagger = (
             Segmenter(model, "cupy").logits,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyseg.train.recipes import RECIPES
+from pyseg.models.registry import RECIPES
 from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.cuda import BF16, cupy
 from pyseg_kernels.gpu.product import cublas_product, factor, product
@@ -29,14 +29,14 @@ CHECKED = 256  # rows of a large result
 def layer_shapes() -> Iterator[tuple[int, int, int]]:
     """The rows, inputs and outputs of the blocks' linear layers, in a training step."""
     for name in ("large", "default"):
-        a: Any = RECIPES[name].architecture
+        a: Any = RECIPES[name].model.system
         layers = (
             (a.width, a.hidden),
             (a.hidden, a.width),
             (a.width, 3 * a.width),
             (a.width, a.width),
         )
-        yield from ((RECIPES[name].settings.characters, *layer) for layer in dict.fromkeys(layers))
+        yield from ((RECIPES[name].settings.batch_size, *layer) for layer in dict.fromkeys(layers))
 
 
 def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:

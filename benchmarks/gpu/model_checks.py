@@ -6,71 +6,77 @@ from pathlib import Path
 
 import numpy as np
 
-from pyseg.labeller import Labeller
-from pyseg.models.language import LanguageArchitecture
-from pyseg.models.model import AnyArchitecture, Model
-from pyseg.models.recurrent import RecurrentArchitecture
-from pyseg.models.templates import TemplateArchitecture
+from pyseg.inference.labeller import Labeller
+from pyseg.models.bert import SMALL as BERT
+from pyseg.models.bigru import BiGru
+from pyseg.models.bilstm_crf import BiLstmCrf
+from pyseg.models.gru_lm import GruLm
+from pyseg.models.model import Model
+from pyseg.models.ngram_crf import NgramCrf
+from pyseg.models.punctuator import LARGE, MEDIUM
+from pyseg.models.registry import RECIPES
+from pyseg.models.shared.loss import Batch
+from pyseg.models.shared.recipe import Settings
+from pyseg.models.shared.system import System
 from pyseg.nn import Table
-from pyseg.text.vocabulary import Vocabulary
-from pyseg.train.batches import Batch, Batches
-from pyseg.train.command import SAMPLE
+from pyseg.train.batches import Batches
 from pyseg.train.corpus import Corpus, open_corpus
-from pyseg.train.recipes import BERT, DEFAULT, LARGE, RECIPES, Settings
-from pyseg.train.resident import batches_for
-from pyseg.train.systems import fit_to_corpus
+from pyseg.train.planning import Plan, fit_to_corpus
 from pyseg.train.trainer import Trainer
+from pyseg.train.training import SAMPLE
 from pyseg_kernels import Array, gpu, reference, threads
 
 from ..timing import check
 
 _BERT = replace(BERT, layers=1, width=32, heads=2, hidden=48)
-SMALL: dict[str, AnyArchitecture] = {
+SMALL: dict[str, System] = {
     "default": replace(
-        DEFAULT, layers=2, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4
+        MEDIUM, layers=2, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4
     ),
     "large": replace(
         LARGE, layers=1, width=32, heads=1, hidden=48, bigram_buckets=999, bigram_width=4
     ),
     "bert-pretrain": replace(_BERT, segments=True),
     "bert": _BERT,
-    "bert-bilstm-crf": replace(_BERT, lstm=True),
-    "bilstm-crf": RecurrentArchitecture("lstm", layers=2, width=12, dropout=0.1),
-    "bigru": RecurrentArchitecture("gru", layers=1, width=20, dropout=0.0),
-    "gru-lm": LanguageArchitecture(embedding=12, width=16, classes=3),
-    "crf": TemplateArchitecture(buckets=9999),
+    "bert-bilstm-crf": _BERT,
+    "bilstm-crf": BiLstmCrf(layers=2, width=12, dropout=0.1),
+    "bigru": BiGru(layers=1, width=20, dropout=0.0),
+    "gru-lm": GruLm(embedding=12, width=16, classes=3),
+    "crf": NgramCrf(buckets=9999),
 }
 STEPS = 3
 
 
 def small_run(name: str, corpus: Corpus) -> tuple[Model, Settings]:
-    recipe = replace(RECIPES[name], architecture=SMALL[name], window=20)
-    settings = replace(recipe.settings, characters=150, int8=False, augment=False, rate=0.01)
-    return fit_to_corpus(recipe.model(Vocabulary([])), None, corpus, None), settings
+    recipe = RECIPES[name]
+    model = replace(recipe.model, system=SMALL[name], window=20)
+    settings = replace(
+        recipe.settings, batch_size=150, int8=False, augment=False, learning_rate=0.01
+    )
+    return fit_to_corpus(Plan(model, settings, None), corpus), settings
 
 
 def gradients(trainer: Trainer, batch: Batch) -> dict[str, Array]:
     """A table's are those of the rows that it looked up, in turn."""
-    trainer.objective(batch, 1 / batch.characters, np.random.default_rng(0))
+    trainer.loss(batch, 1 / batch.characters, np.random.default_rng(0))
     return {
         name: trainer.ops.to_host(p.row_grads[0][1] if isinstance(p, Table) else p.grad)
-        for name, p in trainer.objective.parameters().items()
+        for name, p in trainer.loss.parameters().items()
     }
 
 
 def _training(name: str, corpus: Corpus) -> Model:
     """The first gradients agree, and so do the losses after the optimisers have used them."""
     model, settings = small_run(name, corpus)
-    plan = corpus, np.arange(len(corpus.lengths)), model, settings, 0
-    our_batch, their_batch = batches_for(gpu, *plan)[0], Batches(*plan)[0]
+    batch = Batches(corpus, model, settings, seed=0)[0]
     ours, theirs = (Trainer(ops, model, settings, seed=0) for ops in (gpu, reference))
-    found = gradients(ours, our_batch)
-    for parameter, expected in gradients(theirs, their_batch).items():
+    found = gradients(ours, batch)
+    for parameter, expected in gradients(theirs, batch).items():
         if expected.any():
             check(f"{name}: the gradient of {parameter}", found[parameter], expected, 0.05)
     our_losses, their_losses = (
         np.array([float(trainer.step(batch, step, 1.0)) for step in range(STEPS)])
-        for trainer, batch in ((ours, our_batch), (theirs, their_batch))
+        for trainer in (ours, theirs)
     )
     check(f"{name}: the losses", our_losses, their_losses, 0.02)
     check(
@@ -79,7 +85,7 @@ def _training(name: str, corpus: Corpus) -> Model:
         their_losses - their_losses[0],
         0.1,
     )
-    return replace(model, weights=theirs.objective.tagger.weights())
+    return replace(model, weights=theirs.loss.network.weights())
 
 
 def model_agrees(name: str) -> None:
@@ -89,7 +95,7 @@ def model_agrees(name: str) -> None:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             corpus = open_corpus([SAMPLE], "utf-8", Path(folder))
             model = _training(name, corpus)
-            text = corpus.read(np.arange(40))[0], np.array([1, 9, 30])
+            text = corpus.tokens["code"][:40], np.array([1, 9, 30])
     finally:
         threads.set_threads(count)
     ours, theirs = Labeller(model, "cupy"), Labeller(model, "numpy", "fp32")

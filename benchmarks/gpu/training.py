@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pyseg.train.recipes import LARGE, RECIPES
+from pyseg.models.punctuator import LARGE
+from pyseg.models.registry import RECIPES
 from pyseg_kernels import gpu
 
 from ..models import random_model
@@ -23,17 +24,14 @@ def run(bench: Bench) -> Iterator[Row]:
         from ..torch_peer import TorchTrainer
 
         recipe = RECIPES.get(name, STANDARD_BERT)
-        if name == "large":  # the peer has no cloze head, and keeps every bigram
-            plain = replace(LARGE, bigram_dropout=0.0), replace(recipe.settings, masked=0.0)
-            recipe = replace(recipe, architecture=plain[0], settings=plain[1])
-        model, batch = (
-            random_model(recipe.architecture, recipe.pairs),
-            random_batch(recipe.settings.characters),
-        )
-        ours = partial(our_step(gpu, model, recipe.settings), batch)
-        theirs = partial(
-            TorchTrainer(model, recipe.settings, bf16=True, device=device).queue_step, batch
-        )
+        system, settings = recipe.model.system, recipe.settings
+        if name == "large":  # the peer masks no characters, and keeps every bigram
+            system = replace(LARGE, bigram_dropout=0.0)
+            settings = replace(settings, mask_rate=0.0)
+        model = random_model(system, recipe.model.pairs)
+        batch = random_batch(settings.batch_size)
+        ours = partial(our_step(gpu, model, settings), batch)
+        theirs = partial(TorchTrainer(model, settings, bf16=True, device=device).queue_step, batch)
         losses = [float(ours()), float(ours())]  # the second shows the first update
         check(case, [float(theirs()), float(theirs())], losses, 0.05)
         yield from race(bench, case, ours, {"pytorch/bf16 autocast": theirs})

@@ -10,8 +10,15 @@ from numpy.typing import ArrayLike
 from pyseg_kernels import Array
 
 from ..errors import PysegError
-from .backends import choose_backend
-from .checks import as_lengths, as_scores, check_count, check_possible, check_scores, check_shape
+from .checks import (
+    as_lengths,
+    as_scores,
+    backend_for,
+    check_count,
+    check_possible,
+    check_scores,
+    check_shape,
+)
 
 SELECTION_COST = 50  # of finding a hypothesis by sorting, in sums of two scores
 
@@ -76,7 +83,7 @@ def beam_search(
     check_count("beam", beam)
     check_count("history", history, least=0)
     ends = as_lengths(lengths)
-    ops = choose_backend(backend, ends.sum() * beam * SELECTION_COST, ends.max(initial=0))
+    ops = backend_for(backend, ends.sum() * beam * SELECTION_COST, ends.max(initial=0))
     scores = np.full((len(ends), beam), -np.inf)
     scores[:, 0] = 0
     everyone = np.arange(len(ends))

@@ -14,8 +14,15 @@ from pyseg_kernels import Array
 from pyseg_kernels.reference.chain import Chain
 
 from ..errors import PysegError
-from .backends import choose_backend
-from .checks import as_lengths, as_scores, check_count, check_possible, check_scores, check_shape
+from .checks import (
+    as_lengths,
+    as_scores,
+    backend_for,
+    check_count,
+    check_possible,
+    check_scores,
+    check_shape,
+)
 
 
 def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) -> Array:
@@ -61,7 +68,7 @@ class _Batch:
             np.zeros(tags) if end is None else _term("end", end, "K", (tags,)),
         )
         self.arguments = rows, sizes[self.filled], chain
-        self.ops = choose_backend(backend, len(rows) * tags * tags, longest)
+        self.ops = backend_for(backend, len(rows) * tags * tags, longest)
 
     def pad(self, rows: Array, padding: int) -> Array:
         """[N, ...] -> [B, T, ...]"""

@@ -5,9 +5,15 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyseg_kernels import Array
+import pyseg_kernels
+from pyseg_kernels import Array, Backend
 
-from ..errors import PysegError
+from ..backends import CPU_BACKENDS, choose_backend, numba_is_loaded
+from ..errors import PysegError, check_choice
+
+# Both are counted in sums of two scores.
+STEP_COST = 2000  # what NumPy's calls cost at each step, however small the arrays are
+WORTH_COMPILING = 1_000_000
 
 
 def as_scores(name: str, values: ArrayLike) -> Array:
@@ -59,3 +65,10 @@ def check_possible(scores: Array) -> None:
         raise PysegError(
             f"sequence {impossible[0]} is impossible: -inf forbids every path through it"
         )
+
+
+def backend_for(name: str, sums: int, steps: int) -> Backend:
+    """The operations for a search that adds two scores `sums` times, in so many `steps`."""
+    check_choice("back end", name, CPU_BACKENDS)
+    large = sums + STEP_COST * steps > WORTH_COMPILING
+    return pyseg_kernels.backend(choose_backend(name, worth_compiling=large or numba_is_loaded()))

@@ -1,4 +1,14 @@
-"""The systems' networks, how each is decoded, and the folders that they are stored in."""
+"""The systems, one to a file, and the folders that their models are stored in.
+
+    punctuator.py   the shipped model
+    bert.py         Yu et al. (2019)
+    bilstm_crf.py   their baseline
+    gru_lm.py       Wang et al. (2016)
+    bigru.py        their tagger
+    ngram_crf.py    their baseline
+
+`shared/` has what several of them use, and `registry.py` lists them.
+"""
 
 from os import PathLike
 from pathlib import Path
@@ -18,6 +28,6 @@ def open_model(name_or_dir: str | PathLike[str], for_training: bool = False) -> 
     if (folder / huggingface.CONFIG).is_file():
         return huggingface.import_model(folder, encoder_only=for_training)
     raise PysegError(
-        f"{folder} is not a model: there is no {storage.DESCRIPTION} or {huggingface.CONFIG} in it; "
-        "give 'default' or a model's folder"
+        f"{folder} is not a model: there is no {storage.DESCRIPTION} or {huggingface.CONFIG} "
+        "in it; give 'default' or a model's folder"
     )

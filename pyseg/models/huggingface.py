@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pyseg_kernels import Array
+from pyseg_kernels import Array, reference
 
 from ..errors import PysegError
 from ..files import read_text
 from ..text.characters import MARKS, mark_label
 from ..text.vocabulary import Vocabulary
+from .bert import Bert
 from .model import Model
-from .storage import RESTORE, read_json, read_tensors
-from .transformer import Architecture
+from .storage import REMEDY, read_json, read_tensors
 
 CONFIG = "config.json"
 _SUPPORTED = {
@@ -67,7 +68,7 @@ def _vocabulary(path: Path, size: int) -> Vocabulary:
     )
     if len(tokens) > size or not {"[UNK]", "[CLS]", "[SEP]"} <= set(tokens):
         raise PysegError(
-            f"{path} should have at most {size} tokens, with [UNK], [CLS] and [SEP]; {RESTORE}"
+            f"{path} should have at most {size} tokens, with [UNK], [CLS] and [SEP]; {REMEDY}"
         )
     unknown, start, end = (tokens.index(token) for token in ("[UNK]", "[CLS]", "[SEP]"))
     return Vocabulary(
@@ -114,7 +115,7 @@ def _weights(
 
 
 def import_model(folder: Path, encoder_only: bool = False) -> Model:
-    """A token classifier; or with `encoder_only`, any encoder, under a head of zeros for the marks."""
+    """A token classifier; or with `encoder_only`, any encoder, with no output layer yet."""
     path, weights_path = folder / CONFIG, folder / "model.safetensors"
     config = read_json(path)
     for key, supported in _SUPPORTED.items():
@@ -132,31 +133,32 @@ def import_model(folder: Path, encoder_only: bool = False) -> Model:
         config.get("pad_token_id", 1) + 1 if config.get("model_type") == "roberta" else 0
     )
     try:
-        architecture = Architecture(
+        bert = Bert(
+            imported=True,
             layers=config["num_hidden_layers"],
             width=config["hidden_size"],
             heads=config["num_attention_heads"],
             hidden=config["intermediate_size"],
-            max_length=config["max_position_embeddings"] - first_position,
+            positions=config["max_position_embeddings"] - first_position,
             dropout=config.get("hidden_dropout_prob", 0.1),
             eps=config.get("layer_norm_eps", 1e-12),
         )
         vocabulary = _vocabulary(folder / "vocab.txt", config["vocab_size"])
         weights = _weights(
-            read_tensors(weights_path)[0], architecture.layers, first_position, not encoder_only
+            read_tensors(weights_path)[0], bert.layers, first_position, not encoder_only
         )
     except KeyError as error:
-        raise PysegError(f"{path} or {weights_path.name} lacks {error}; {RESTORE}") from None
-    if encoder_only:
-        weights["head.weight"] = np.zeros((architecture.width, len(labels)), np.float32)
-        weights["head.bias"] = np.zeros(len(labels), np.float32)
+        raise PysegError(f"{path} or {weights_path.name} lacks {error}; {REMEDY}") from None
     model = Model(
-        architecture,
+        bert,
         vocabulary,
         weights,
         labels,
-        window=min(Model.window, architecture.max_length - 2),
+        window=min(Model.window, bert.max_length - 2),
     )
-    if mismatch := model.mismatch():
-        raise PysegError(f"{weights_path} does not match {CONFIG}: {mismatch}; {RESTORE}")
+    # An encoder's weights are checked under a blank output layer, which is then left out again.
+    blank = model.network(reference).weights()
+    head = {name: blank[name] for name in ("head.weight", "head.bias")}
+    if mismatch := replace(model, weights=head | weights).mismatch():
+        raise PysegError(f"{weights_path} does not match {CONFIG}: {mismatch}; {REMEDY}")
     return model

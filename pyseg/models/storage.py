@@ -6,45 +6,49 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from pyseg_kernels import Array
+from pyseg_kernels import reference
 from pyseg_kernels.reference.int8 import quantize
 
+from ..arrays import Array
 from ..errors import PysegError
 from ..files import write_bytes
 from ..text.vocabulary import Vocabulary
-from .model import AnyArchitecture, Decoding, Model
+from .migrations import upgrade_description, upgrade_tensors
+from .model import Decoding, Model
+from .registry import SYSTEMS
 
-FORMAT_VERSION = 1
-DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+FORMAT_VERSION = 2
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
 PARTNER = "partner"  # the folder, inside a language model's, of the model that it is combined with
-NETWORKS = {architecture.kind: architecture for architecture in get_args(AnyArchitecture)}
-RESTORE = "copy or train the model again"
+REMEDY = "copy or train the model again"
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
-        raise PysegError(f"{path} is truncated or is not JSON ({error}); {RESTORE}") from None
+        raise PysegError(f"{path} is truncated or is not JSON ({error}); {REMEDY}") from None
     if not isinstance(content, dict):
-        raise PysegError(f"{path} does not describe a model; {RESTORE}")
+        raise PysegError(f"{path} does not describe a model; {REMEDY}")
     return content
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
     """A safetensors file's arrays and metadata."""
     if not path.is_file():
-        raise PysegError(f"{path} is missing; {RESTORE}")
+        raise PysegError(f"{path} is missing; {REMEDY}")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except safetensors.SafetensorError as error:
-        raise PysegError(f"{path} is truncated or damaged ({error}); {RESTORE}") from None
+        raise PysegError(f"{path} is truncated or damaged ({error}); {REMEDY}") from None
     except TypeError as error:
         raise PysegError(
             f"{path} holds numbers that NumPy cannot read ({error}); save it in float32"
@@ -55,27 +59,32 @@ def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, 
     write_bytes(path, safetensors.numpy.save(dict(tensors), metadata))
 
 
-def check_version(version: object, path: Path) -> None:
+def format_version(description: dict[str, Any], path: Path) -> int:
+    """The version of a description that this pyseg can read. `path` is named in errors."""
+    version = description.get("format_version")
     if not isinstance(version, int) or version < 1:
-        raise PysegError(f"{path} has no pyseg format version; {RESTORE}")
+        raise PysegError(f"{path} has no pyseg format version; {REMEDY}")
     if version > FORMAT_VERSION:
         raise PysegError(
             f"{path} has format {version}, newer than this pyseg's {FORMAT_VERSION}; upgrade pyseg"
         )
+    return version
 
 
 def describe(model: Model) -> dict[str, Any]:
     """Everything but the weights, as JSON values."""
     return {
         "format_version": FORMAT_VERSION,
-        "network": model.architecture.kind,
-        "architecture": asdict(model.architecture),
+        "system": model.system.name,
+        "config": asdict(model.system),
         "labels": list(model.labels),
+        "tags": model.tags,
         "pairs": model.pairs,
+        "layout": model.layout,
+        "lstm": model.lstm,
+        "crf": model.crf,
         "window": model.window,
         "threshold": model.threshold,
-        "tags": model.tags,
-        "crf": model.crf,
         "decoding": asdict(model.decoding),
         "vocabulary": asdict(model.vocabulary),
     }
@@ -83,50 +92,62 @@ def describe(model: Model) -> dict[str, Any]:
 
 def from_description(description: dict[str, Any], path: Path) -> Model:
     """The model that `describe` described, without weights. `path` is named in errors."""
-    check_version(description.get("format_version"), path)
+    version = format_version(description, path)
     try:
+        if version == 1:
+            description = upgrade_description(description)
         model = Model(
-            NETWORKS[description["network"]](**description["architecture"]),
-            Vocabulary(**description["vocabulary"]),
+            system=SYSTEMS[description["system"]](**description["config"]),
+            vocabulary=Vocabulary(**description["vocabulary"]),
             labels=tuple(description["labels"]),
+            tags=description["tags"],
             pairs=bool(description["pairs"]),
+            layout=bool(description["layout"]),
+            lstm=bool(description["lstm"]),
+            crf=bool(description["crf"]),
             window=int(description["window"]),
             threshold=float(description["threshold"]),
-            tags=description["tags"],
-            crf=bool(description["crf"]),
             decoding=Decoding(**description["decoding"]),
         )
-        if conflict := model.conflict():
-            raise ValueError(conflict)
-    except (KeyError, TypeError, ValueError) as error:
-        raise PysegError(f"{path} does not describe a model ({error!r}); {RESTORE}") from None
+        model.check()
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        raise PysegError(f"{path} does not describe a model ({error!r}); {REMEDY}") from None
     return model
 
 
 def _fingerprint(description: dict[str, Any]) -> str:
-    """Ties the two files together: weights of the right shapes mean nothing under another vocabulary."""
-    fixed = [description[key] for key in ("architecture", "labels", "vocabulary")]
+    """Ties the two files together. Weights mean nothing under another vocabulary."""
+    config = "architecture" if description["format_version"] == 1 else "config"
+    fixed = [description[key] for key in (config, "labels", "vocabulary")]
     return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
 
 
 def checksum(model: Model) -> int:
     """Of all that a model's results depend on."""
-    found = zlib.crc32(
-        json.dumps(describe(model)).encode(), checksum(model.partner) if model.partner else 0
-    )
-    for _, value in sorted(model.weights.items()):
-        found = zlib.crc32(value.data, found)
-    return found
+    total = checksum(model.partner) if model.partner else 0
+    total = zlib.crc32(json.dumps(describe(model)).encode(), total)
+    for name in sorted(model.weights):
+        total = zlib.crc32(model.weights[name].data, total)
+    return total
 
 
-def _compact(weights: Mapping[str, Array]) -> dict[str, Array]:
-    """Matrices as bytes: tables by row, and linear weights by column, just as int8 inference takes them."""
-    tensors = dict(weights)
-    for name, value in weights.items():
-        if name.endswith((".table", ".weight")):
-            levels, scale = quantize(value, axis=1 if name.endswith(".table") else 0)
-            tensors[name], tensors[f"{name}.scale"] = levels.astype(np.int8), scale
+def _compact(model: Model) -> dict[str, Array]:
+    """The weights, with each matrix as int8 levels and their scales."""
+    tensors = dict(model.weights)
+    for name, parameter in model.network(reference).parameters().items():
+        if parameter.quantized_axis is not None:
+            levels, scale = quantize(tensors[name], parameter.quantized_axis)
+            tensors[name] = levels.astype(np.int8)
+            tensors[f"{name}.scale"] = scale
     return tensors
+
+
+def _expanded(tensors: dict[str, Array]) -> dict[str, Array]:
+    """The weights in float32, whether the file was compact or not."""
+    for name in list(tensors):
+        if f"{name}.scale" in tensors:
+            tensors[name] = tensors[name] * tensors.pop(f"{name}.scale")
+    return {name: value.astype(np.float32, copy=False) for name, value in tensors.items()}
 
 
 def save_model(model: Model, folder: Path, compact: bool = False) -> None:
@@ -135,7 +156,7 @@ def save_model(model: Model, folder: Path, compact: bool = False) -> None:
     if model.partner:
         save_model(model.partner, folder / PARTNER, compact)
     description = describe(model)
-    tensors = _compact(model.weights) if compact else model.weights
+    tensors = _compact(model) if compact else model.weights
     write_tensors(folder / WEIGHTS, tensors, {"fingerprint": _fingerprint(description)})
     write_bytes(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False).encode() + b"\n")
 
@@ -143,27 +164,26 @@ def save_model(model: Model, folder: Path, compact: bool = False) -> None:
 def load_model(folder: Path) -> Model:
     description = read_json(folder / DESCRIPTION)
     model = from_description(description, folder / DESCRIPTION)
-    tensors, metadata = read_tensors(folder / WEIGHTS)
+
+    path = folder / WEIGHTS
+    tensors, metadata = read_tensors(path)
     if metadata.get("fingerprint") != _fingerprint(description):
-        raise PysegError(
-            f"{folder / WEIGHTS} does not belong with {folder / DESCRIPTION}; {RESTORE}"
-        )
-    for name in [name for name in tensors if f"{name}.scale" in tensors]:
-        tensors[name] = tensors[name] * tensors.pop(f"{name}.scale")
-    model = replace(
-        model,
-        weights={name: value.astype(np.float32, copy=False) for name, value in tensors.items()},
-    )
+        raise PysegError(f"{path} does not belong with {folder / DESCRIPTION}; {REMEDY}")
+    if not all(np.isfinite(x).all() for x in tensors.values() if x.dtype.kind == "f"):
+        raise PysegError(f"{path} has weights that are NaN or infinite; {REMEDY}")
+    if description["format_version"] == 1:
+        tensors = upgrade_tensors(tensors, model.system.name)
+
+    model = replace(model, weights=_expanded(tensors))
     if mismatch := model.mismatch():
-        raise PysegError(f"{folder / WEIGHTS} does not match {DESCRIPTION}: {mismatch}; {RESTORE}")
+        raise PysegError(f"{path} does not match {DESCRIPTION}: {mismatch}; {REMEDY}")
     return with_partner(model, folder)
 
 
 def with_partner(model: Model, folder: Path) -> Model:
     if not model.decoding.partner_weight:
         return model
-    if not (folder / PARTNER / DESCRIPTION).is_file():
-        raise PysegError(
-            f"{folder / PARTNER} is missing, and the model is combined with it; {RESTORE}"
-        )
-    return replace(model, partner=load_model(folder / PARTNER))
+    partner = folder / PARTNER
+    if not (partner / DESCRIPTION).is_file():
+        raise PysegError(f"{partner} is missing, and the model is combined with it; {REMEDY}")
+    return replace(model, partner=load_model(partner))

@@ -5,14 +5,15 @@ from .basic import Convolution, Dropout, Embedding, LayerNorm, Linear
 from .crf import CRF
 from .layer import Backward, Layer, Parameter, Rng, Table, Weight
 from .recurrent import GRU, LSTM
-from .transformer import Block, FeedForward
+from .transformer import FeedForward, PostNormBlock, PreNormBlock
 
 __all__ = [
     "CRF",
     "GRU",
     "LSTM",
     "Backward",
-    "Block",
+    "PostNormBlock",
+    "PreNormBlock",
     "Convolution",
     "Dropout",
     "Embedding",

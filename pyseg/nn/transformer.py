@@ -1,4 +1,4 @@
-"""The Transformer block."""
+"""The Transformer block (Vaswani et al. 2017), with its normalisation after or before each part."""
 
 from pyseg_kernels import Array, Backend
 
@@ -8,7 +8,10 @@ from .layer import Backward, Layer, Rng
 
 
 class FeedForward(Layer):
-    """y = GELU(x W₁ + b₁) W₂ + b₂. With `convolution`, x is first mixed over that many positions."""
+    """y = GELU(x W₁ + b₁) W₂ + b₂
+
+    With `convolution`, each channel of x is first mixed over that many neighbouring positions.
+    """
 
     def __init__(self, ops: Backend, width: int, hidden: int, convolution: int = 0) -> None:
         self.convolution = Convolution(ops, width, convolution) if convolution else None
@@ -18,8 +21,8 @@ class FeedForward(Layer):
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
         if self.convolution:
             x, convolution_backward = self.convolution(x, lengths)
-        hidden, up_backward = self.up(x)
-        y, down_backward = self.down(hidden)
+        hidden, up_backward = self.up(x)  # [N, C] -> [N, hidden]
+        y, down_backward = self.down(hidden)  # -> [N, C]
 
         def backward(dy: Array) -> Array:
             dx = up_backward(down_backward(dy))
@@ -29,13 +32,10 @@ class FeedForward(Layer):
 
 
 class Block(Layer):
-    """Attention, then the feed-forward, each as a residual step on a stream x and its normal form h:
+    """The parts of a block. The two kinds below differ only in how they connect them.
 
-        x <- x + dropout(f(h))   pre-norm: the stream itself is never normalised
-        x <- h + dropout(f(h))   post-norm, as in BERT
-        h <- LayerNorm(x)
-
-    Passing on both x and h is what lets every sum be fused with the normalisation after it.
+    `LayerNorm` takes two inputs and returns both their sum and its normal form, so that a
+    residual sum costs no pass over memory of its own.
     """
 
     def __init__(
@@ -44,45 +44,74 @@ class Block(Layer):
         attention: SelfAttention,
         feed_forward: FeedForward,
         width: int,
-        post_norm: bool,
         dropout: float,
         eps: float,
     ) -> None:
-        self.attention, self.attention_norm = attention, LayerNorm(ops, width, eps)
-        self.feed_forward, self.feed_forward_norm = feed_forward, LayerNorm(ops, width, eps)
-        self.post_norm, self.dropout = post_norm, Dropout(ops, dropout)
+        self.attention = attention
+        self.attention_norm = LayerNorm(ops, width, eps)  # comes after the attention
+        self.feed_forward = feed_forward
+        self.feed_forward_norm = LayerNorm(ops, width, eps)  # comes after the feed-forward
+        self.dropout = Dropout(ops, dropout)
+
+
+class PostNormBlock(Block):
+    """The original block, which BERT uses.
+
+    x = norm(x + attention(x))
+    x = norm(x + feed_forward(x))
+    """
+
+    def __call__(self, x: Array, lengths: Array, rng: Rng) -> tuple[Array, Backward]:
+        attended, attention_backward = self.attention(x, lengths)
+        attended, dropout1_backward = self.dropout(attended, rng)
+        _, x, norm1_backward = self.attention_norm(x, attended)
+
+        fed, feed_forward_backward = self.feed_forward(x, lengths)
+        fed, dropout2_backward = self.dropout(fed, rng)
+        _, x, norm2_backward = self.feed_forward_norm(x, fed)
+
+        def backward(dy: Array) -> Array:
+            # A sum passes its gradient to both of its terms, so x gets one by each path.
+            dsum = norm2_backward(None, dy)
+            dx = feed_forward_backward(dropout2_backward(dsum))
+            dx += dsum
+
+            dsum = norm1_backward(None, dx)
+            dx = attention_backward(dropout1_backward(dsum))
+            dx += dsum
+            return dx
+
+        return x, backward
+
+
+class PreNormBlock(Block):
+    """The block of GPT-2, which trains more stably (Xiong et al. 2020).
+
+        x = x + attention(norm(x))
+        x = x + feed_forward(norm(x))
+
+    Each norm(x) is computed together with the sum that gives x. So a block is handed both x and
+    `normed`, and hands both on.
+    """
 
     def __call__(
-        self, x: Array, h: Array, lengths: Array, rng: Rng
+        self, x: Array, normed: Array, lengths: Array, rng: Rng
     ) -> tuple[Array, Array, Backward]:
-        x, h, attention_backward = self._step(
-            self.attention, self.attention_norm, x, h, lengths, rng
-        )
-        x, h, feed_forward_backward = self._step(
-            self.feed_forward, self.feed_forward_norm, x, h, lengths, rng
-        )
-        return x, h, lambda dx, dh: attention_backward(*feed_forward_backward(dx, dh))
+        attended, attention_backward = self.attention(normed, lengths)
+        attended, dropout1_backward = self.dropout(attended, rng)
+        x, normed, norm1_backward = self.attention_norm(x, attended)  # x = x + attended
 
-    def _step(
-        self,
-        f: SelfAttention | FeedForward,
-        norm: LayerNorm,
-        x: Array,
-        h: Array,
-        lengths: Array,
-        rng: Rng,
-    ) -> tuple[Array, Array, Backward]:
-        delta, f_backward = f(h, lengths)
-        delta, dropout_backward = self.dropout(delta, rng)
-        x, h, norm_backward = norm(h if self.post_norm else x, delta)
+        fed, feed_forward_backward = self.feed_forward(normed, lengths)
+        fed, dropout2_backward = self.dropout(fed, rng)
+        x, normed, norm2_backward = self.feed_forward_norm(x, fed)  # x = x + fed
 
-        def backward(dx: Array | None, dh: Array) -> tuple[Array | None, Array]:
-            """None stands for a gradient of zero."""
-            dsum = norm_backward(dx, dh)
-            dh = f_backward(dropout_backward(dsum))
-            if self.post_norm:
-                dh += dsum
-                return None, dh
-            return dsum, dh
+        def backward(dx: Array | None, dnormed: Array) -> tuple[Array, Array]:
+            """dx is None for the last block, whose x nothing reads."""
+            dsum = norm2_backward(dx, dnormed)
+            dnormed = feed_forward_backward(dropout2_backward(dsum))
 
-        return x, h, backward
+            dsum = norm1_backward(dsum, dnormed)
+            dnormed = attention_backward(dropout1_backward(dsum))
+            return dsum, dnormed
+
+        return x, normed, backward

@@ -7,6 +7,8 @@ import regex
 
 from pyseg_kernels import Array
 
+CODE_POINTS = 0x110000
+
 # A gap's label is an index into this. Label 0 is no mark.
 MARKS = ("", "，", "。", "？", "！", "、", "：", "；")
 FULL_STOP, LIST_COMMA, COLON = map(MARKS.index, "。、：")
@@ -44,7 +46,7 @@ _OPERANDS = dict.fromkeys("⿰⿱⿴⿵⿶⿷⿸⿹⿺⿻\u2ffc\u2ffd\u31ef", 2)
 }
 _DESCRIPTION = regex.compile(f"[{''.join(_OPERANDS)}]")
 
-_kinds = np.zeros(0x110000, np.uint8)  # by code point, filled in as characters are met
+_kinds = np.zeros(CODE_POINTS, np.uint8)  # by code point, filled in as characters are met
 
 
 def to_codes(text: str) -> Array:

@@ -50,7 +50,20 @@ class Gaps:
         self.free = (following == HAN) | (following == NEWLINE)
         self._line_ends = np.flatnonzero(kinds == NEWLINE)
         lengths = np.diff(np.searchsorted(self.places, self._line_ends), prepend=0)
-        self.lengths = lengths[lengths > 0]
+        self.line_numbers = np.flatnonzero(lengths)
+        self.lengths = lengths[self.line_numbers]
+
+    @property
+    def spaces(self) -> Array:
+        """[N]: 0, 1, or 2 for several, in each gap between two characters of a passage."""
+        found = np.flatnonzero(np.isin(self._all_codes, to_codes(" \t\u3000\xa0")))
+        counts = np.diff(np.searchsorted(found, self.places), append=len(found))
+        counts[self.lengths.cumsum() - 1] = 0
+        return np.minimum(counts, 2)
+
+    def followed_by(self, signs: str) -> Array:
+        """[N]: whether one of these signs comes straight after each character."""
+        return np.isin(np.append(self._all_codes, 0)[self.offsets], to_codes(signs))
 
     def _next(self, wanted: Array) -> Array:
         """After each Han character, the first position that is `wanted`, as every HAN and NEWLINE must be."""

@@ -42,6 +42,15 @@ class Pairs:
         steps[to_codes(self.openers)], steps[to_codes(self.closers)] = 1, -1
         return steps
 
+    def opens(self, tags: Array) -> Array:
+        """Whether a pair opens at each character. A tag of -1 counts as no pair."""
+        before, at, _ = self.depths[np.maximum(tags, 0)].T
+        return at > before
+
+    def spans_gap(self, tags: Array) -> Array:
+        """Whether the gap after each character is inside a pair."""
+        return self.depths[np.maximum(tags, 0), 2] > 0
+
     def read(self, codes: Array, kinds: Array) -> Array:
         """The tag of each Han character; -1 in a line whose pairs do not balance, or nest too deep.
 
@@ -63,6 +72,7 @@ class Pairs:
 QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')
 TITLES = Pairs("title", "《", "》", deepest=1, others="〈〉︽︾")
 PAIRS = (QUOTES, TITLES)
+SEPARATORS = "·‧・•．."  # between a book and its chapter: 《漢書·藝文志》. pyseg writes the first.
 STYLES = ("auto", "curly", "corner", "none")
 _TO_CORNER = str.maketrans("“‘’”", "「『』」")
 

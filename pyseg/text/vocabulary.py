@@ -12,6 +12,8 @@ from pyseg_kernels.reference.sequences import first_rows, last_rows
 
 from .characters import to_codes
 
+SPECIAL_IDS = 5  # for an unknown character, and for the four frames
+
 
 def folding_groups() -> list[str]:
     """Each modern simplified character, followed by its traditional and woodblock forms."""
@@ -27,7 +29,7 @@ class Vocabulary:
     and ends there, or was cut.
     """
 
-    forms: Sequence[str]
+    forms: Sequence[str] = ("",) * SPECIAL_IDS
     unknown: int = 0
     start: int = 1
     end: int = 2
@@ -50,7 +52,7 @@ class Vocabulary:
             (group for group in groups if totals[group] >= at_least),
             key=lambda group: -totals[group],
         )
-        return cls([""] * 5 + kept)
+        return cls([""] * SPECIAL_IDS + kept)
 
     @staticmethod
     def forms_of(tokens: Iterable[str]) -> list[str]:
@@ -89,3 +91,10 @@ class Vocabulary:
         ids = np.empty(len(inside), np.int64)
         ids[inside], ids[edges] = self._table[codes], self.frames(opens, closes)
         return ids, inside
+
+
+def framed(values: Array, inside: Array, fill: int) -> Array:
+    """Values for the characters, spread out to match `Vocabulary.frame`, with `fill` on the frames."""
+    spread = np.full((len(inside), *values.shape[1:]), fill, values.dtype)
+    spread[inside] = values
+    return spread

@@ -1,1 +1,5 @@
-"""Training: the corpus, recipes, the objectives and the loop. Run `python -m pyseg.train`."""
+"""Training. `train` does what `python -m pyseg.train` does, and docs/training.md explains both."""
+
+from .training import train
+
+__all__ = ["train"]

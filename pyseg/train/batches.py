@@ -1,90 +1,96 @@
-"""The windows of each step. They follow from the seed and the step, so a resumed run gets the same."""
-
-from typing import NamedTuple
+"""The batch for each step. It follows from the seed and the step, so a resumed run gets the same."""
 
 import numpy as np
 
-from pyseg_kernels import Array
-
+from ..arrays import Array, run_rows
 from ..decode.windows import Windows, random_windows
 from ..models.model import Model
+from ..models.shared.loss import Batch
+from ..models.shared.recipe import Settings
 from ..text.tags import Scheme
+from ..text.vocabulary import framed
 from .augment import Passages, augment, run_together
 from .corpus import Corpus
-from .recipes import Settings
+from .headings import ShortLines
+from .layouts import lay_out
+from .tokens import LABELS
 
 LOOK_AHEAD = 32  # characters read past a window's end, to find where its last clause ends
 
 
-class Batch(NamedTuple):
-    ids: Array  # [N]
-    lengths: Array  # [B]
-    labels: Array  # [N, 3]: marks or their tags, quotations and titles, with -1 on the frames
-    masked: float = 0.0  # the share of the characters to hide from the model
-
-    @property
-    def characters(self) -> int:
-        return int(np.count_nonzero(self.labels[:, 0] >= 0))
-
-    def select(self, sequences: slice) -> "Batch":
-        first = int(self.lengths[: sequences.start].sum())
-        rows = slice(first, first + int(self.lengths[sequences].sum()))
-        return self._replace(
-            ids=self.ids[rows], lengths=self.lengths[sequences], labels=self.labels[rows]
-        )
-
-
 class Batches:
-    """Each epoch cuts the paragraphs afresh, shuffles the windows, and deals them into equal steps."""
+    """Each epoch cuts the text into windows afresh, shuffles them, and deals them into steps."""
 
-    def __init__(
-        self, corpus: Corpus, paragraphs: Array, model: Model, settings: Settings, seed: int
-    ) -> None:
-        self.corpus, self.model, self.seed, self.augment = corpus, model, seed, settings.augment
-        self.starts, self.lengths = corpus.starts[paragraphs], corpus.lengths[paragraphs]
-        self.steps_per_epoch = max(
-            1, round(self.lengths.sum() / max(settings.characters, 2 * model.window))
-        )
-        self._epoch: tuple[int, Windows, Array] | None = None
-
-    def _windows(self, step: int) -> tuple[Windows, np.random.Generator]:
-        """A step's windows, and the randomness to augment them with."""
-        epoch, place = divmod(step, self.steps_per_epoch)
-        if self._epoch is None or self._epoch[0] != epoch:
-            rng = np.random.default_rng([self.seed, epoch])
-            paragraphs = self.starts, self.lengths
-            if self.augment:
-                paragraphs = run_together(*paragraphs, rng)
-            windows = random_windows(*paragraphs, self.model.window, rng)
-            ends = windows.lengths.cumsum()
-            edges = np.searchsorted(
-                ends, np.linspace(0, ends[-1], self.steps_per_epoch + 1), side="right"
-            )
-            self._epoch = epoch, windows, edges
-        _, windows, edges = self._epoch
-        windows = windows.select(slice(edges[place], edges[place + 1]))
-        return windows, np.random.default_rng([self.seed, epoch, place])
-
-    def _passages(self, windows: Windows) -> Passages:
-        return Passages(*self.corpus.read(windows.indices()), *windows[1:])
+    def __init__(self, corpus: Corpus, model: Model, settings: Settings, seed: int) -> None:
+        self.model = model
+        self.seed = seed
+        if settings.augment:
+            self.corpus = corpus
+            self.short_lines: ShortLines | None = ShortLines(corpus, np.random.default_rng(seed))
+        else:
+            self.corpus = corpus.paragraphs()
+            self.short_lines = None
+        batch_size = max(settings.batch_size, 2 * model.window)
+        self.steps_per_epoch = max(1, round(self.corpus.size / batch_size))
+        self._dealt: dict[int, tuple[Windows, Array]] = {}
 
     def __getitem__(self, step: int) -> Batch:
-        windows, rng = self._windows(step)
-        passages = self._passages(windows)
-        if self.augment:
-            passages = augment(passages, rng)
-        codes, character_labels, lengths, opens, closes = passages
-        ids, inside = self.model.vocabulary.frame(codes, lengths, opens, closes)
-        labels = np.full((len(ids), 3), -1)
-        labels[inside] = character_labels
-        if self.model.scheme:
-            labels[inside, 0] = self._tags(windows, self.model.scheme)
-        return Batch(ids, lengths + 2, labels)
+        model = self.model
+        epoch, place = divmod(step, self.steps_per_epoch)
+        all_windows, edges = self._deal(epoch)
+        windows = all_windows.select(slice(edges[place], edges[place + 1]))
+        tokens = self.corpus.tokens[windows.indices()]
+        passages = Passages(tokens, windows.lengths, windows.opens, windows.closes)
+
+        rng = np.random.default_rng([self.seed, epoch, place])
+        if self.short_lines:
+            passages = augment(passages, self.short_lines, model.layout, model.window, rng)
+        labels = {name: passages.tokens[name] for name in LABELS}
+        hints = None
+        if model.layout:
+            hints, labels["paragraph_end"] = lay_out(passages, rng)
+        if model.scheme:
+            labels["tag"] = self._tags(windows, model.scheme)
+
+        ids, inside = model.vocabulary.frame(
+            passages.tokens["code"], passages.lengths, passages.opens, passages.closes
+        )
+        return Batch(
+            ids,
+            passages.lengths + 2,
+            labels={
+                name: framed(labels[name].astype(np.int64), inside, -1)
+                for name in ("mark", *model.outputs)
+            },
+            hints=None if hints is None else framed(hints, inside, 0),
+        )
+
+    def _deal(self, epoch: int) -> tuple[Windows, Array]:
+        """An epoch's windows, and the edges [steps + 1] that divide them between its steps."""
+        if dealt := self._dealt.get(epoch):
+            return dealt
+        rng = np.random.default_rng([self.seed, epoch])
+        if self.short_lines:
+            starts, lengths = run_together(self.corpus, self.model.layout, rng)
+        else:
+            starts, lengths = self.corpus.starts, self.corpus.lengths
+        windows = random_windows(starts, lengths, self.model.window, rng)
+        totals = windows.lengths.cumsum()
+        even_shares = np.linspace(0, totals[-1], self.steps_per_epoch + 1)
+        dealt = windows, np.searchsorted(totals, even_shares, side="right")
+        self._dealt = {epoch: dealt}
+        return dealt
 
     def _tags(self, windows: Windows, scheme: Scheme) -> Array:
-        """A tag depends on its whole clause, so the windows are widened for this."""
-        first, stops = windows.starts - ~windows.opens, windows.starts + windows.lengths
-        lengths = np.minimum(stops + LOOK_AHEAD * ~windows.closes, len(self.corpus.tokens)) - first
-        places = windows._replace(starts=first, lengths=lengths).indices()
-        tags = scheme.encode(self.corpus.read(places)[1][:, 0], lengths)
-        return tags[(places >= windows.starts.repeat(lengths)) & (places < stops.repeat(lengths))]
+        """A tag depends on its whole clause, so each cut window is widened to work them out."""
+        tokens = self.corpus.tokens
+        stops = windows.starts + windows.lengths
+        wide_starts = np.where(windows.opens, windows.starts, windows.starts - 1)
+        wide_stops = np.where(windows.closes, stops, np.minimum(stops + LOOK_AHEAD, len(tokens)))
+        wide_lengths = wide_stops - wide_starts
+
+        places = run_rows(wide_starts, wide_lengths)
+        tags = scheme.encode(tokens["mark"][places], wide_lengths)
+        after_start = places >= windows.starts.repeat(wide_lengths)
+        before_stop = places < stops.repeat(wide_lengths)
+        return tags[after_start & before_stop]

@@ -1,52 +1,53 @@
 """A run's whole state in one file, so that one atomic write saves it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pyseg_kernels import Array
-
+from ..arrays import Array
 from ..errors import PysegError
+from ..models.migrations import upgrade_settings, upgrade_tensors
 from ..models.model import Model
+from ..models.shared.recipe import Settings
 from ..models.storage import (
-    check_version,
     describe,
+    format_version,
     from_description,
     read_tensors,
     with_partner,
     write_tensors,
 )
-from .recipes import Settings
 
 CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass
 class Run:
-    """What a run was asked to do, and how far it has got. It lasts `steps` steps, or else `minutes`."""
+    """What a run was asked to do, and how far it has got."""
 
     corpus: list[str]  # empty for the built-in sample
     encoding: str
-    digest: str
+    digest: str  # of the corpus's files
     settings: Settings
     seed: int
-    steps: int | None
+    steps: int | None  # its length, unless that is given in `minutes`
     minutes: float | None
+
     step: int = 0
     seconds: float = 0.0
     characters: int = 0
 
     @property
     def progress(self) -> float:
-        return self.seconds / (60 * self.minutes) if self.minutes else self.step / (self.steps or 1)
+        """From 0 to 1."""
+        if self.minutes:
+            return self.seconds / (60 * self.minutes)
+        return self.step / (self.steps or 1)
 
 
 def save_checkpoint(folder: Path, run: Run, model: Model, state: dict[str, Array]) -> None:
-    write_tensors(
-        folder / CHECKPOINT,
-        state,
-        {"run": json.dumps(asdict(run)), "model": json.dumps(describe(model))},
-    )
+    metadata = {"run": json.dumps(asdict(run)), "model": json.dumps(describe(model))}
+    write_tensors(folder / CHECKPOINT, state, metadata)
 
 
 def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
@@ -58,11 +59,16 @@ def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
         )
     state, metadata = read_tensors(path)
     try:
-        description, fields = json.loads(metadata["model"]), json.loads(metadata["run"])
-        check_version(description["format_version"], path)
-        run = replace(Run(**fields), settings=Settings(**fields["settings"]))
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        description = json.loads(metadata["model"])
+        fields = json.loads(metadata["run"])
+        model = from_description(description, path)
+        settings = fields.pop("settings")
+        if format_version(description, path) == 1:
+            settings = upgrade_settings(settings)
+            state = upgrade_tensors(state, model.system.name)
+        run = Run(settings=Settings(**settings), **fields)
+    except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise PysegError(
             f"{path} is not a pyseg checkpoint ({error!r}); start the run again"
         ) from None
-    return run, with_partner(from_description(description, path), folder), state
+    return run, with_partner(model, folder), state

@@ -1,4 +1,4 @@
-"""The training loop: steps, progress, checkpoints."""
+"""The training loop: steps, progress and checkpoints."""
 
 import json
 import math
@@ -8,53 +8,64 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 from tqdm import tqdm
 
 import pyseg_kernels
-from pyseg_kernels import Array
 
-from ..errors import PysegError
-from ..evaluate import confusion, scores
+from ..arrays import Array
+from ..errors import PysegError, require
+from ..inference.evaluate import confusion, scores
+from ..inference.segmenter import Segmenter
 from ..models.model import Model
+from ..models.shared.loss import Batch
 from ..models.storage import save_model
-from ..segmenter import Segmenter
+from .batches import Batches
 from .checkpoint import CHECKPOINT, Run, save_checkpoint
 from .corpus import Corpus
-from .resident import batches_for
 from .trainer import Trainer
 
 LOG = "log.jsonl"
-LAG = 2  # steps that stay queued on a GPU while the host reads an earlier one's loss
+LOSS_SMOOTHING = 0.05  # the weight of the latest step in the loss that is shown
+GPU_LAG = 2  # steps that stay queued on a GPU while the host reads an earlier one's loss
+GPU_PREFETCH = 4  # batches that are made at the same time, to keep up with a GPU
 
 
 @contextmanager
 def _deferred_signals() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM only sets an event, the first time, so that the step in hand is saved."""
-    asked = threading.Event()
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    previous = {number: signal.getsignal(number) for number in numbers}
+    """The first Ctrl-C or SIGTERM only sets an event, so that the step in hand can be saved."""
+    stop = threading.Event()
+    previous_handlers: dict[int, Any] = {}
 
     def ask_to_stop(*_: object) -> None:
-        asked.set()
-        for number, handler in previous.items():
+        stop.set()
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
-    for number in numbers:
-        signal.signal(number, ask_to_stop)
+    if threading.current_thread() is threading.main_thread():  # no other may handle signals
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous_handlers[number] = signal.signal(number, ask_to_stop)
     try:
-        yield asked
+        yield stop
     finally:
         ask_to_stop()
+
+
+def _prefetched(batches: Batches, first_step: int) -> Iterator[Batch]:
+    """Each step's batch in turn, made ahead of time on other threads."""
+    with ThreadPoolExecutor(GPU_PREFETCH) as pool:
+        coming: deque[Future[Batch]] = deque()
+        for step in count(first_step):
+            coming.append(pool.submit(batches.__getitem__, step))
+            if len(coming) > GPU_PREFETCH:
+                yield coming.popleft().result()
 
 
 class Loop:
@@ -69,31 +80,32 @@ class Loop:
         backend: str,
         state: dict[str, Array] | None,
     ) -> None:
-        self.run, self.model, self.folder, self.backend = run, model, folder, backend
+        self.run = run
+        self.model = model
+        self.folder = folder
+        self.backend = backend
         self.ops = pyseg_kernels.backend(backend)
         self.trainer = Trainer(self.ops, model, run.settings, run.seed)
-        paragraphs, self.held_out = corpus.hold_out()
-        self.batches = batches_for(self.ops, corpus, paragraphs, model, run.settings, run.seed)
-        self.unread: deque[SupportsFloat] = deque()  # losses
-        self.figures: dict[str, float] = {}
         if state is not None:
             self._restore(state)
 
-    def _restore(self, saved: dict[str, Array]) -> None:
-        for name, value in self.trainer.state().items():
-            if name not in saved or saved[name].shape != value.shape:
-                raise PysegError(
-                    f"{self.folder / CHECKPOINT} lacks {name} {value.shape}; start the run again"
-                )
-            value[:] = self.ops.to_device(saved[name])
+        training, held_out = corpus.split()
+        self.held_out = held_out.text()
+        batches = Batches(training, model, run.settings, run.seed)
+        if self.ops.asynchronous():
+            self.batches = _prefetched(batches, run.step)
+        else:
+            self.batches = (batches[step] for step in count(run.step))
+
+        self.unread_losses: deque[SupportsFloat] = deque()
+        self.figures: dict[str, float] = {}  # the loss and the held-out scores, for the log
 
     def train(self, checkpoint_seconds: float) -> None:
         run = self.run
-        look = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         bar = tqdm(
             total=1.0,
             initial=min(run.progress, 1),
-            bar_format=look,
+            bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
             mininterval=1 if sys.stderr.isatty() else 30,
         )
         with _deferred_signals() as stop, bar:
@@ -101,11 +113,8 @@ class Loop:
             saved_at = run.seconds
             while run.progress < 1 and not stop.is_set():
                 self._step()
-                if (
-                    run.seconds - saved_at >= checkpoint_seconds
-                    or run.progress >= 1
-                    or stop.is_set()
-                ):
+                is_last = run.progress >= 1 or stop.is_set()
+                if is_last or run.seconds - saved_at >= checkpoint_seconds:
                     self._save()
                     saved_at = run.seconds
                 bar.set_postfix_str(self._summary(), refresh=False)
@@ -116,60 +125,69 @@ class Loop:
             )
 
     def _step(self) -> None:
-        run, started = self.run, time.perf_counter()
-        batch = self.batches[run.step]
-        self.unread.append(
-            self.trainer.step(batch, run.step, run.settings.schedule(run.step, run.progress))
-        )
-        self._read_losses(leave=LAG if self.ops.asynchronous() else 0)
+        run = self.run
+        started = time.perf_counter()
+        batch = next(self.batches)
+        schedule = run.settings.schedule(run.step, run.progress)
+        self.unread_losses.append(self.trainer.step(batch, run.step, schedule))
+        self._read_losses(leave=GPU_LAG if self.ops.asynchronous() else 0)
         run.step += 1
         run.characters += batch.characters
         run.seconds += time.perf_counter() - started
 
     def _read_losses(self, leave: int) -> None:
-        while len(self.unread) > leave:
-            if not math.isfinite(loss := float(self.unread.popleft())):
+        while len(self.unread_losses) > leave:
+            loss = float(self.unread_losses.popleft())
+            if not math.isfinite(loss):
                 raise self._diverged("the loss is")
-            self.figures["loss"] = 0.95 * self.figures.get("loss", loss) + 0.05 * loss
+            smoothed = self.figures.get("loss", loss)
+            self.figures["loss"] = smoothed + LOSS_SMOOTHING * (loss - smoothed)
 
     def _diverged(self, what: str) -> PysegError:
         return PysegError(
-            f"{what} not finite at step {self.run.step}; {self.folder} keeps the last good checkpoint; "
-            "go on from it with --resume and a lower --rate"
+            f"{what} not finite at step {self.run.step}; {self.folder} keeps the last good "
+            "checkpoint; go on from it with --resume and a lower --rate"
         )
+
+    def _restore(self, saved: dict[str, Array]) -> None:
+        for name, value in self.trainer.state().items():
+            require(
+                name in saved and saved[name].shape == value.shape,
+                f"{self.folder / CHECKPOINT} lacks {name} {value.shape}; start the run again",
+            )
+            value[:] = self.ops.to_device(saved[name])
 
     def _save(self) -> None:
+        """Write the checkpoint and the model, score the model, and add a line to the log."""
+        run = self.run
         self._read_losses(leave=0)
-        run, state = (
-            self.run,
-            {name: self.ops.to_host(x) for name, x in self.trainer.state().items()},
-        )
+        state = {name: self.ops.to_host(value) for name, value in self.trainer.state().items()}
         if not all(np.isfinite(value).all() for value in state.values()):
             raise self._diverged("the weights are")
-        weights = {
-            name: state[f"tagger.{name}"] for name in self.trainer.objective.tagger.weights()
-        }
-        model = replace(self.model, weights=weights)
+        model = replace(self.model, weights=self.trainer.model_weights())
         save_checkpoint(self.folder, run, model, state)
         save_model(model, self.folder)
+
         if self.held_out and run.step:
-            score = scores(confusion(Segmenter(model, self.backend), [self.held_out]))
-            self.figures |= {"break_f1": score["break"]["f1"], "mark_f1": score["mark"]["f1"]}
+            segmenter = Segmenter(model, self.backend)
+            score = scores(confusion(segmenter, [self.held_out], lines="paragraphs"))
+            self.figures["break_f1"] = score["break"]["f1"]
+            self.figures["mark_f1"] = score["mark"]["f1"]
         if "loss" in self.figures:
-            line = {
-                "step": run.step,
-                "characters": run.characters,
-                "seconds": run.seconds,
-            } | self.figures
+            line = {"step": run.step, "characters": run.characters, "seconds": run.seconds}
+            rounded = {name: round(value, 4) for name, value in (line | self.figures).items()}
             with (self.folder / LOG).open("a", encoding="utf-8") as log:
-                print(json.dumps({key: round(value, 4) for key, value in line.items()}), file=log)
+                print(json.dumps(rounded), file=log)
 
     def _summary(self) -> str:
-        run, figures = self.run, self.figures
-        loss = f", loss {figures['loss']:.3f}" if "loss" in figures else ""
-        summary = f"step {run.step}{loss}, {run.characters / run.seconds:,.0f} characters/s"
+        run = self.run
+        figures = self.figures
+        parts = [f"step {run.step}"]
+        if "loss" in figures:
+            parts.append(f"loss {figures['loss']:.3f}")
+        parts.append(f"{run.characters / run.seconds:,.0f} characters/s")
         if "break_f1" in figures:
-            summary += (
-                f", held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
+            parts.append(
+                f"held-out F1 {figures['break_f1']:.1f} breaks / {figures['mark_f1']:.1f} marks"
             )
-        return summary
+        return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""Punctuating with a trained model. `segmenter.py` strings the steps together."""

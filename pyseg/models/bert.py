@@ -1,0 +1,152 @@
+"""BERT (Devlin et al. 2019), which Yu et al. (2019) pre-train and then fine-tune to find breaks.
+
+    ids -> embeddings -> post-norm Transformer blocks -> a score for each tag
+
+Pre-training (`shared/pretraining.py`) restores masked characters. Fine-tuning (`shared/tags.py`)
+predicts the tags, alone or under a CRF, with or without a BiLSTM before the output layer. A BERT
+that is imported from Hugging Face predicts marks instead (`shared/marks.py`).
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from pyseg_kernels import Backend
+
+from ..arrays import Array, positions
+from ..nn import (
+    Backward,
+    Dropout,
+    Embedding,
+    FeedForward,
+    Layer,
+    LayerNorm,
+    PostNormBlock,
+    Rng,
+    SelfAttention,
+)
+from .model import Model
+from .shared.network import Encoder
+from .shared.recipe import Recipe, Settings
+from .shared.transformer import Transformer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bert(Transformer):
+    dropout: float = 0.1
+    eps: float = 1e-12
+    imported: bool = False  # whether it was pre-trained elsewhere
+
+    name: ClassVar = "bert"
+
+    def encoder(self, ops: Backend, model: Model) -> Encoder:
+        return BertEncoder(ops, self, len(model.vocabulary.forms))
+
+    def fine_tuning(self) -> Settings:
+        if not self.imported:
+            return replace(SETTINGS, learning_rate=0.001, embedding_rate=0.15, warmup_steps=50)
+        # A published BERT needs a low learning rate. Its new output layer needs a high one.
+        return Settings(
+            batch_size=1024,
+            learning_rate=5e-5,
+            embedding_rate=0.001,
+            muon=False,
+            head_rate_factor=40,
+            warmup_steps=10,
+        )
+
+
+class BertEmbeddings(Layer):
+    """x = norm(character + segment + position)"""
+
+    def __init__(self, ops: Backend, config: Bert, vocabulary_size: int) -> None:
+        self.characters = Embedding(ops, vocabulary_size, config.width)
+        self.positions = Embedding(ops, config.positions, config.width)
+        self.segments = Embedding(ops, 2, config.width, std=0.0) if config.segments else None
+        self.norm = LayerNorm(ops, config.width, config.eps)
+        self.dropout = Dropout(ops, config.dropout)
+
+    def __call__(
+        self, ids: Array, lengths: Array, rng: Rng, segments: Array | None
+    ) -> tuple[Array, Backward]:
+        x, characters_backward = self.characters(ids)  # [N] -> [N, C]
+        if self.segments:
+            segment_ids = np.zeros_like(ids) if segments is None else segments
+            segment_vectors, segments_backward = self.segments(segment_ids)
+            x += segment_vectors
+        position_vectors, positions_backward = self.positions(positions(lengths))
+        _, x, norm_backward = self.norm(x, position_vectors)  # which adds the two
+        x, dropout_backward = self.dropout(x, rng)
+
+        def backward(dx: Array) -> None:
+            dsum = norm_backward(None, dropout_backward(dx))
+            characters_backward(dsum)
+            positions_backward(dsum)
+            if self.segments:
+                segments_backward(dsum)
+
+        return x, backward
+
+
+class BertEncoder(Encoder):
+    def __init__(self, ops: Backend, config: Bert, vocabulary_size: int) -> None:
+        self.width = config.width
+        self.embeddings = BertEmbeddings(ops, config, vocabulary_size)
+        self.blocks = [
+            PostNormBlock(
+                ops,
+                SelfAttention(ops, config.width, config.heads),
+                FeedForward(ops, config.width, config.hidden),
+                config.width,
+                config.dropout,
+                config.eps,
+            )
+            for _ in range(config.layers)
+        ]
+
+    def hidden_layers(self) -> list[Layer]:
+        return list(self.blocks)
+
+    def __call__(
+        self, ids: Array, lengths: Array, rng: Rng = None, segments: Array | None = None
+    ) -> tuple[Array, Backward]:
+        """Without `segments` [N], every character is in the first passage."""
+        x, embeddings_backward = self.embeddings(ids, lengths, rng, segments)
+        backwards = []
+        for block in self.blocks:
+            x, block_backward = block(x, lengths, rng)
+            if rng is not None:
+                backwards.append(block_backward)
+            # In inference this frees the block's activations, so the next block reuses their
+            # memory while it is still in the cache.
+            del block_backward
+
+        def backward(dx: Array) -> None:
+            assert rng is not None, "the backward pass needs a forward pass that was given an rng"
+            for block_backward in reversed(backwards):
+                dx = block_backward(dx)
+            embeddings_backward(dx)
+
+        return x, backward
+
+
+SMALL = Bert(layers=4, width=256, heads=4, hidden=1024, positions=128)
+TAGGER = Model(SMALL, tags="bi", window=64)
+SETTINGS = Settings(
+    batch_size=4096,
+    learning_rate=0.002,
+    embedding_rate=0.3,
+    muon=True,
+    int8=True,
+    warmup_steps=200,
+)
+
+RECIPES = {
+    "bert-pretrain": Recipe(
+        replace(TAGGER, system=replace(SMALL, segments=True)), replace(SETTINGS, pretrain=True)
+    ),
+    "bert": Recipe(TAGGER, SETTINGS),
+    "bert-crf": Recipe(replace(TAGGER, crf=True), SETTINGS),
+    "bert-bilstm-crf": Recipe(replace(TAGGER, lstm=True, crf=True), SETTINGS),
+}

@@ -1,0 +1,1 @@
+"""What the systems have in common. Start with `system.py`, which says what a system provides."""

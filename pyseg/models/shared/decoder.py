@@ -1,0 +1,64 @@
+"""What inference hands to a system, and what it asks of the system's decoder."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import pyseg_kernels
+
+from ...arrays import Array
+from ...backends import choose_backend
+from ...decode.windows import Windows
+from ..model import Model
+
+
+class Inputs(NamedTuple):
+    """B windows of text laid end to end, each between its two frame ids."""
+
+    ids: Array  # [N]
+    windows: Windows  # whose lengths do not count the frames
+    hints: Array | None  # [N, 9], see `text.hints`
+    partner_breaks: Array | None  # [N], the partner's probability of a break
+
+
+class Labels(NamedTuple):
+    """What a model makes of the gaps after N characters."""
+
+    marks: Array  # [N], the likeliest mark if there is a break; never 0
+    breaks: Array  # [N], the probability of a break
+    chosen: Array  # [N], whether the model's own decoding breaks there
+    others: dict[str, Array]  # [N, K], the probabilities for each of its other outputs
+
+    def put(self, places: Array, labels: "Labels") -> None:
+        """Overwrite the characters at these places."""
+        self.marks[places] = labels.marks
+        self.breaks[places] = labels.breaks
+        self.chosen[places] = labels.chosen
+        for name, probabilities in labels.others.items():
+            self.others[name][places] = probabilities
+
+
+class Decoder(ABC):
+    """Turns a network's outputs into breaks, in two stages.
+
+    A long passage is read in several windows. `read` gives a row of numbers for each character
+    of a window. `decide` gets those rows joined up into whole passages again.
+    """
+
+    def __init__(self, model: Model, backend: str, precision: str) -> None:
+        self.model = model
+        self.ops = pyseg_kernels.backend(backend)
+        self.search_backend = choose_backend(backend, worth_compiling=True, on_cpu=True)
+        self.network = model.frozen(self.ops, precision)
+
+    @property
+    def row_size(self) -> int:
+        return self.model.output_size
+
+    def read(self, inputs: Inputs) -> Array:
+        """[N, row_size]: the logits, unless a decoder has a use for something else."""
+        logits, _ = self.network(inputs.ids, inputs.windows.lengths + 2)
+        return self.ops.to_host(logits)
+
+    @abstractmethod
+    def decide(self, rows: Array, passages: Windows) -> Labels:
+        """For passages whose rows lie end to end, without frames."""

@@ -1,0 +1,72 @@
+"""What BERT and the shipped model share: their sizes, and a choice between marks and tags."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+from pyseg_kernels import Backend
+
+from ...errors import require
+from ..model import Model
+from .decoder import Decoder
+from .loss import Loss
+from .marks import MarkDecoder, MarkLoss, check_marks
+from .pretraining import PretrainingLoss
+from .recipe import Settings
+from .system import System
+from .tags import TagDecoder, TagLoss, check_tagger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transformer(System):
+    layers: int
+    width: int
+    heads: int
+    hidden: int  # the width inside each feed-forward
+    positions: int  # the most ids in a sequence
+    dropout: float
+    eps: float  # of the layer norms
+    segments: bool = False  # an embedding for each of the two passages that pre-training shows
+
+    family: ClassVar = "transformer"
+
+    @property
+    def max_length(self) -> int:
+        return self.positions
+
+    def loss(self, ops: Backend, model: Model, settings: Settings) -> Loss:
+        if settings.pretrain:
+            return PretrainingLoss(ops, model, self.eps)
+        if model.scheme:
+            return TagLoss(ops, model)
+        return MarkLoss(ops, model, settings)
+
+    def decoder(self, model: Model, backend: str, precision: str) -> Decoder:
+        if model.scheme:
+            return TagDecoder(model, backend, precision)
+        return MarkDecoder(model, backend, precision)
+
+    def check(self, model: Model) -> None:
+        if model.scheme:
+            check_tagger(model)
+        else:
+            check_marks(model)
+
+    def resized(self, **sizes: Any) -> Self:
+        """A new width keeps the width of each head, and the proportion of the feed-forward."""
+        if width := sizes.get("width"):
+            head_width = self.width // self.heads
+            unit = head_width if width > head_width else 2
+            require(
+                width % unit == 0,
+                f"--width must be a multiple of {head_width}, or an even number below it, "
+                f"not {width}",
+            )
+            sizes["heads"] = max(1, width // head_width)
+            sizes["hidden"] = self.hidden * width // self.width
+        return super().resized(**sizes)
+
+    def under_recipe(self, trained: Model, wanted: Model) -> Model:
+        """A recipe for pre-training brings the segments' embeddings with it."""
+        model = super().under_recipe(trained, wanted)
+        segments = self.segments or getattr(wanted.system, "segments", False)
+        return replace(model, system=replace(self, segments=segments))

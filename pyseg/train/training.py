@@ -1,0 +1,158 @@
+"""`train`: from its arguments to a run, new or resumed."""
+
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ..arrays import Array
+from ..backends import choose_backend, choose_precision, using
+from ..errors import require
+from ..models.model import Model
+from ..models.storage import DESCRIPTION, WEIGHTS
+from .checkpoint import CHECKPOINT, Run, load_checkpoint
+from .corpus import Corpus, open_corpus
+from .loop import LOG, Loop
+from .planning import Changes, Plan, fit_to_corpus, plan, with_decoding
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+SAMPLE = Path(__file__).with_name("sample.txt")
+CACHE = "corpus-cache"
+FEWEST_STEPS = 200  # of a run whose length is not given
+ADAPTING_EPOCHS = 3
+SKIPS_SHOWN = 20
+
+
+def train(
+    corpus: AnyPath | Sequence[AnyPath] = (),
+    out: AnyPath | None = None,
+    *,
+    recipe: str | None = None,
+    init: AnyPath | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    seed: int = 0,
+    rate: float | None = None,
+    backend: str = "auto",
+    precision: str = "auto",
+    encoding: str = "utf-8",
+    checkpoint_seconds: float = 120,
+    **changes: Any,
+) -> Path:
+    """Train a model on the punctuated files or folders `corpus`, and return its folder, `out`.
+
+    Each argument means what the option of `pyseg train` does. `changes` are those that change a
+    recipe, such as `layers=2`. With no corpus, it trains a toy on a built-in sample.
+    Progress goes to standard error. Ctrl-C saves a checkpoint, and raises KeyboardInterrupt.
+    """
+    paths = [Path(corpus)] if isinstance(corpus, str | os.PathLike) else list(map(Path, corpus))
+    wanted = Changes(**changes)
+    require(out or not (paths or resume), "the model needs a folder; add --out DIR")
+    require(not (steps and minutes), "give --steps or --minutes, not both")
+    require(not (resume and overwrite), "give --resume or --overwrite, not both")
+    amounts = wanted.given("layers", "width", "classes", "combine_weight")
+    for name, amount in (amounts | {"steps": steps, "minutes": minutes, "rate": rate}).items():
+        require(amount is None or 0 < amount < math.inf, f"{name} must be above 0, not {amount}")
+    backend = choose_backend(backend, worth_compiling=True)
+    choose_precision(backend, precision)  # only to refuse one that the back end lacks
+    folder = Path(out or tempfile.mkdtemp(prefix="pyseg-demo-"))
+
+    if resume:
+        run, model, text, state = _resume(folder, paths, wanted)
+    else:
+        require(
+            overwrite or not _holds_run(folder),
+            f"{folder} holds a model already, or a file of one; choose another --out, "
+            "or add --resume or --overwrite",
+        )
+        planned = plan(recipe or (None if paths or init else "toy"), init, wanted)
+        text = _open_corpus(paths, encoding, folder)
+        model = fit_to_corpus(planned, text, wanted.no_fold)
+        run = Run(
+            corpus=[str(path.resolve()) for path in paths],
+            encoding=encoding,
+            digest=text.digest,
+            settings=planned.settings,
+            seed=seed,
+            steps=_default_steps(planned, text),
+            minutes=None,
+        )
+        state = None
+        (folder / LOG).unlink(missing_ok=True)
+
+    if steps or minutes:
+        run.steps = steps
+        run.minutes = minutes
+    if rate:
+        embedding_rate = run.settings.embedding_rate * (rate / run.settings.learning_rate)
+        run.settings = replace(run.settings, learning_rate=rate, embedding_rate=embedding_rate)
+    if precision != "auto":
+        run.settings = replace(run.settings, int8=precision == "int8")
+
+    if not run.corpus:
+        _say(
+            "This is a demonstration on a small built-in sample. "
+            "For a useful model, give --corpus and --out."
+        )
+    with using(backend):
+        Loop(run, model, text, folder, backend, state).train(checkpoint_seconds)
+    _say(f"The model is in {folder}. Try it: pyseg punctuate --model {folder} FILE")
+    return folder
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _holds_run(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT, LOG))
+
+
+def _open_corpus(paths: list[Path], encoding: str, folder: Path) -> Corpus:
+    """Open it, and say what it holds and what was skipped."""
+    corpus = open_corpus(paths or [SAMPLE], encoding if paths else "utf-8", folder / CACHE)
+    for note in corpus.skipped[:SKIPS_SHOWN]:
+        _say(f"skipped: {note}")
+    if len(corpus.skipped) > SKIPS_SHOWN:
+        log = folder / "skipped.log"
+        log.write_text("\n".join(corpus.skipped) + "\n", encoding="utf-8", errors="replace")
+        _say(f"skipped: {len(corpus.skipped) - SKIPS_SHOWN} more, all listed in {log}")
+    paragraphs = corpus.paragraphs()
+    _say(
+        f"corpus: {paragraphs.size:,} characters in {len(paragraphs.lengths):,} paragraphs, "
+        f"and {corpus.is_heading.sum():,} headings"
+    )
+    return corpus
+
+
+def _default_steps(planned: Plan, corpus: Corpus) -> int:
+    """One epoch, or more on a small corpus."""
+    epoch = corpus.paragraphs().size / planned.settings.batch_size
+    fewest = FEWEST_STEPS
+    if planned.initial:  # which would learn a small corpus by heart in so many steps
+        fewest = min(fewest, math.ceil(ADAPTING_EPOCHS * epoch))
+    return max(fewest, int(epoch))
+
+
+def _resume(
+    folder: Path, paths: list[Path], changes: Changes
+) -> tuple[Run, Model, Corpus, dict[str, Array]]:
+    """The recipe, model and seed come from the checkpoint, so the first command can be repeated."""
+    run, model, state = load_checkpoint(folder)
+    model = with_decoding(model, changes)
+    if paths:  # it may have moved
+        run.corpus = [str(path.resolve()) for path in paths]
+    corpus = _open_corpus([Path(path) for path in run.corpus], run.encoding, folder)
+    require(
+        corpus.digest == run.digest,
+        f"the corpus has changed since {folder} began; restore it, "
+        f"or start a new run with --init {folder}",
+    )
+    return run, model, corpus, state
