@@ -70,7 +70,7 @@ def _race(
 
 def _products(bench: Bench, torch: Any, m: int, k: int, n: int) -> Iterator[Row]:
     x, weight, bias, rows = _normal(m, k), _normal(k, n), _normal(n), np.ones(m, int)
-    packed = {ops: (ops.pack(weight), ops.pack_int8(weight)) for ops in (cpu, reference)}
+    packed = {ops: (ops.pack(weight), ops.pack(weight, "int8")) for ops in (cpu, reference)}
     peers: Contenders = {}
     if torch:
         from torch.utils.mkldnn import MkldnnLinear
@@ -84,7 +84,7 @@ def _products(bench: Bench, torch: Any, m: int, k: int, n: int) -> Iterator[Row]
         return ops.packed_linear(x[part], packed[ops][0], bias, False)
 
     def int8(ops: Backend, part: slice) -> Array:
-        return ops.packed_int8_linear(x[part], packed[ops][1], bias, False)
+        return ops.packed_linear(x[part], packed[ops][1], bias, False)
 
     yield from _race(bench, f"linear fp32 {m}x{k}x{n}", fp32, rows, peers, 2 * m * k * n)
     yield from _race(bench, f"linear int8 {m}x{k}x{n}", int8, rows, {}, 2 * m * k * n, "int8")

@@ -228,12 +228,12 @@ def test_dropout_keeps_the_mean_and_drops_its_share():
 
 def test_int8_gradients_are_close_to_exact_ones(rng):
     """Rounding has no slope to take differences of, so these are held against the gradients checked above."""
-    x, weight, z, dy = (
-        rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20), (50, 20))
-    )
+    x, weight, dy = (rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20)))
     results = []
-    for backward in (ops.linear_backward, ops.int8_linear_backward):
+    for precision in ("fp32", "int8"):
         dweight, dbias = np.zeros((30, 20)), np.zeros(20)
-        results.append((backward(dy, x, weight, z, dweight, dbias), dweight, dbias))
+        _, saved = ops.linear(x, ops.pack(weight / 6, precision), np.zeros(20), gelu=True)
+        transposed = ops.pack(weight / 6, precision, transpose=True)
+        results.append((ops.linear_backward(dy, saved, transposed, dweight, dbias), dweight, dbias))
     for exact, rounded in zip(*results, strict=True):
         assert np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)

@@ -22,6 +22,7 @@ SHAPES = [
     (131, 257, 97),
     (401, 521, 9),
 ]
+PRECISIONS = ["fp32", "int8"]
 WIDTHS = [1, 7, 16, 31, 32, 33, 101]
 BATCHES = [[1], [5, 6, 7], [31, 1, 32, 33], [2, 131]]
 
@@ -70,23 +71,23 @@ def test_matmul(m, k, n):
 
 
 @pytest.mark.parametrize("gelu", [False, True])
-@pytest.mark.parametrize(("m", "k", "n"), SHAPES)
-@pytest.mark.parametrize(("name", "pack"), [("linear", "pack"), ("int8_linear", "pack_int8")])
-def test_linear(name, pack, m, k, n, gelu):
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (1030, 40, 200), (150, 521, 801)])
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_linear(precision, m, k, n, gelu):
     x, weight, bias = normal(m, k), normal(k, n, std=k**-0.5), normal(n)
-    check(name, x, weight, bias, gelu)
-    z = normal(m, n) if gelu else None
-    # After GELU's slope the two sides differ in the last bit, which can round to another int8 level.
-    tolerance = 5e-3 if gelu and name == "int8_linear" else 2e-5
-    check(
-        f"{name}_backward", normal(m, n), x, weight, z, normal(k, n), normal(n), tolerance=tolerance
-    )
-    assert_close(
-        *(
-            getattr(ops, f"packed_{name}")(x, getattr(ops, pack)(weight), bias, gelu)
-            for ops in (cpu, reference)
-        )
-    )
+    dy, gradients = normal(m, n), (normal(k, n), normal(n))
+
+    def run(ops):
+        dweight, dbias = deepcopy(gradients)
+        packed = ops.pack(weight, precision)
+        y, saved = ops.linear(x, packed, bias, gelu)
+        np.testing.assert_array_equal(y, ops.packed_linear(x, packed, bias, gelu))
+        transposed = ops.pack(weight, precision, transpose=True)
+        return y, ops.linear_backward(dy, saved, transposed, dweight, dbias), dweight, dbias
+
+    # After GELU's slope the two sides differ in the last bit, which can tip an int8 level.
+    tolerance = 5e-3 if gelu and precision == "int8" else 2e-5
+    assert_close(run(cpu), run(reference), tolerance)
 
 
 @pytest.mark.parametrize("pack", ["pack", "pack_int8"])
@@ -107,7 +108,7 @@ def test_class_linear(pack, rows, width, size):
 
 def test_int8_neither_saturates_nor_divides_by_zero():
     x = np.repeat(np.float32([[1], [-1], [0]]), 512, axis=1)
-    y = cpu.packed_int8_linear(
+    y = cpu.packed_linear(
         x, cpu.pack_int8(np.ascontiguousarray(x.T)), np.zeros(3, np.float32), False
     )
     assert_close(y, x @ x.T)
@@ -145,11 +146,32 @@ def test_the_int8_path_agrees_bit_for_bit(lengths, heads, width):
     lengths = np.array(lengths)
     qkv, x = normal(lengths.sum(), 3, heads, width, std=2), normal(lengths.sum(), width)
     check("add_layer_norm", x, normal(*x.shape), normal(width), normal(width), 1e-5, tolerance=0)
-    check("int8_linear", x, normal(width, 37), normal(37), True, tolerance=0)
+    weight, bias = normal(width, 37), normal(37)
+    ours, theirs = (
+        ops.packed_linear(x, ops.pack(weight, "int8"), bias, True) for ops in (cpu, reference)
+    )
+    assert_close(ours, theirs, tolerance=0)
     check("rotate", qkv, lengths, *rotary_tables(lengths.max(), width), tolerance=0)
     check("int16_attention", qkv, lengths, tolerance=0)
     check("convolve", x, lengths, normal(5, width), tolerance=0)
     assert_close(cpu.int16_attention(qkv, lengths), reference.attention(qkv, lengths), 0.02)
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+@pytest.mark.parametrize("lengths", [*BATCHES, [256, 23, 25], [513]])
+@pytest.mark.parametrize(("heads", "width"), [(1, 2), (3, 14), (2, 64), (2, 66)])
+def test_attention_beside_int8_training(lengths, heads, width, rotated):
+    """Where the processor has bfloat16 products, this is a kernel of its own."""
+    lengths = np.array(lengths)
+    qkv, dy = normal(lengths.sum(), 3, heads, width), normal(lengths.sum(), heads, width)
+    rotary = rotary_tables(lengths.max(), width) if rotated else None
+
+    def run(ops):
+        y, saved = ops.training_attention(qkv.copy(), lengths, rotary, "int8")
+        return y, ops.attention_backward(dy, saved, lengths, rotary)
+
+    for ours, theirs in zip(run(cpu), run(reference), strict=True):
+        assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
 
 
 @pytest.mark.parametrize("length", [512, 601])
@@ -265,11 +287,11 @@ def test_nan_reaches_the_loss():
     assert np.isnan(cpu.cross_entropy(logits, np.array([0, 0, 0]), 1.0)[0])
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 33), (64, 31)])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 33), (64, 31), (75, 201)])
 def test_optimizers(shape):
     value, grad, mean = normal(*shape), normal(*shape), normal(*shape)
     check("adamw", value, grad, mean, normal(*shape) ** 2, 3, 0.1, 0.1)
-    check("muon", value, grad, mean, 0.1, 0.1)
+    check("muon", value, grad, mean, 0.1, 0.1, tolerance=1e-4)
     ids = [RNG.integers(shape[0], size=count) for count in (20, 1)]
     check(
         "adagrad_rows",

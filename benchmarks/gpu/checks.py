@@ -96,13 +96,19 @@ def _packed_linear(ops: Any, x: Array, weight: Array, bias: Array, gelu: bool) -
     return ops.packed_linear(x, ops.pack(weight), bias, gelu)
 
 
+def _linear_both_ways(
+    ops: Any, x: Array, weight: Array, bias: Array, gelu: bool, dy: Array, *gradients: Array
+) -> tuple[Array, Array]:
+    y, saved = ops.linear(x, ops.pack(weight), bias, gelu)
+    return y, ops.linear_backward(dy, saved, ops.pack(weight, transpose=True), *gradients)
+
+
 def linear() -> None:
     for (m, k, n), gelu in combinations([(33, 7, 15), (31, 16, 264)], (False, True)):
-        x, weight, bias = activations(m, k), parameters(k, n, std=k**-0.5), parameters(n)
-        check("linear", x, weight, bias, gelu)
-        check("packed_linear", x, weight, bias, gelu, operation=_packed_linear)
-        z = activations(m, n, std=3) if gelu else None
-        check("linear_backward", activations(m, n), x, weight, z, parameters(k, n), parameters(n))
+        forward = activations(m, k), parameters(k, n, std=k**-0.5), parameters(n), gelu
+        backward = activations(m, n), parameters(k, n), parameters(n)
+        check("packed_linear", *forward, operation=_packed_linear)
+        check("linear", *forward, *backward, operation=_linear_both_ways)
 
 
 def attention(batches: list[list[int]] = BATCHES) -> None:

@@ -4,9 +4,10 @@ import numba
 import numpy as np
 
 from pyseg_kernels import Array, cpu, reference
-from pyseg_kernels.cpu.attention import padded, softmax_rows
+from pyseg_kernels.cpu.attention import softmax_rows
 from pyseg_kernels.cpu.memory import empty
 from pyseg_kernels.cpu.product import multiply, pack_columns, pack_rows, panel_shape
+from pyseg_kernels.cpu.softmax import padded
 from pyseg_kernels.cpu.target import LANES
 from pyseg_kernels.reference.softmax import softmax
 

@@ -9,7 +9,7 @@ from pyseg_kernels import Array, Backend
 from .layer import Backward, Layer, Parameter, Rng, Table, Weight
 
 
-def _no_backward(dy: Array) -> NoReturn:
+def no_backward(dy: Array) -> NoReturn:
     raise RuntimeError("a frozen layer has no backward pass")
 
 
@@ -36,27 +36,37 @@ class Linear(Layer):
         self.ops, self.gelu = ops, gelu
         self.weight = Weight(inputs, outputs, std=gain * inputs**-0.5)
         self.bias = Parameter(outputs)
-        self.int8 = False  # whether the products, forward and backward, are rounded to 8 bits
-        self.packed: Any = None  # the weight as inference reads it, once the layer is frozen
+        self.precision = "fp32"  # of the products, forward and backward
+        self.frozen: Any = None  # the weight, packed for inference
+        self._packed: dict[bool, Any] = {}  # for training, by whether it is the transpose
 
     def use_int8(self, int8: bool) -> None:
-        self.int8 = int8
+        self.precision = "int8" if int8 else "fp32"
+        self.weights_changed()
+
+    def weights_changed(self) -> None:
+        self._packed.clear()
 
     def freeze(self, precision: str) -> None:
-        self.int8 = precision == "int8"
-        pack = self.ops.pack_int8 if self.int8 else self.ops.pack
-        self.packed = pack(self.weight.value)
+        self.frozen = self.ops.pack(self.weight.value, precision)
+
+    def _pack(self, transpose: bool) -> Any:
+        """Quantising is slow, so an int8 weight is kept for all the shards of a step."""
+        if transpose in self._packed:
+            return self._packed[transpose]
+        packed = self.ops.pack(self.weight.value, self.precision, transpose)
+        if self.precision == "int8":
+            self._packed[transpose] = packed
+        return packed
 
     def __call__(self, x: Array) -> tuple[Array, Backward]:
-        if self.packed is not None:
-            apply = self.ops.packed_int8_linear if self.int8 else self.ops.packed_linear
-            return apply(x, self.packed, self.bias.value, self.gelu), _no_backward
-        linear = self.ops.int8_linear if self.int8 else self.ops.linear
-        linear_backward = self.ops.int8_linear_backward if self.int8 else self.ops.linear_backward
-        y, z = linear(x, self.weight.value, self.bias.value, self.gelu)
+        if self.frozen is not None:
+            return self.ops.packed_linear(x, self.frozen, self.bias.value, self.gelu), no_backward
+        y, saved = self.ops.linear(x, self._pack(transpose=False), self.bias.value, self.gelu)
 
         def backward(dy: Array) -> Array:
-            return linear_backward(dy, x, self.weight.value, z, self.weight.grad, self.bias.grad)
+            transposed = self._pack(transpose=True)
+            return self.ops.linear_backward(dy, saved, transposed, self.weight.grad, self.bias.grad)
 
         return y, backward
 

@@ -88,6 +88,11 @@ class Layer:
         for _, child in self.children():
             child.use_int8(int8)
 
+    def weights_changed(self) -> None:
+        """Call this after an optimiser step or a load, so that layers drop their packed copies."""
+        for _, child in self.children():
+            child.weights_changed()
+
     def freeze(self, precision: str) -> None:
         """Prepare for inference in "fp32" or "int8". There is no backward pass afterwards.
 

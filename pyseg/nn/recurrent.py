@@ -16,19 +16,19 @@ class Matrix(Layer):
     def __init__(self, ops: Backend, inputs: int, outputs: int) -> None:
         self.ops = ops
         self.weight = Weight(inputs, outputs, std=0.5 * inputs**-0.5)
-        self.frozen: Any = None  # inference packs it once
-        self.pack = ops.pack
+        self.precision = "fp32"  # of the forward pass alone
+        self.frozen: Any = None  # the weight, packed for inference
 
     def use_int8(self, int8: bool) -> None:
-        """In the forward pass alone."""
-        self.pack = self.ops.pack_int8 if int8 else self.ops.pack
+        self.precision = "int8" if int8 else "fp32"
 
     def freeze(self, precision: str) -> None:
-        self.use_int8(precision == "int8")
-        self.frozen = self.packed()
+        self.frozen = self.ops.pack(self.weight.value, precision)
 
     def packed(self) -> Any:
-        return self.pack(self.weight.value) if self.frozen is None else self.frozen
+        if self.frozen is not None:
+            return self.frozen
+        return self.ops.pack(self.weight.value, self.precision)
 
 
 class Recurrence(Layer):

@@ -103,6 +103,8 @@ class Trainer:
                 self.ops.parallel_map(
                     lambda name: self._update(name, step, schedule), list(self.copies)
                 )
+            for replica in self.replicas:
+                replica.weights_changed()
         return self.ops.send_to_host(loss)
 
     def _update(self, name: str, step: int, schedule: float) -> None:

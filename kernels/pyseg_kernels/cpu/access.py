@@ -1,7 +1,9 @@
 """Moving vectors and tiles between arrays and registers. An array's last axis must be contiguous.
 
-Like a slice, an access stops at the end of the row, where a load gives zeros. A tile that runs past the
-last row repeats that row. So no kernel needs a second loop for its edges.
+Like a slice, an access stops at the end of the row, where a load gives zeros. A tile that runs past
+the last row repeats that row. So no kernel needs a second loop for its edges.
+
+An array of uint16 holds bfloat16: a load widens it to floats, and a store rounds floats to it.
 """
 
 from typing import Any
@@ -12,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .. import Array
+from .bfloat16 import from_bfloat16, to_bfloat16
 from .emit import (
     I8,
     I32,
@@ -30,36 +33,47 @@ from .emit import (
 from .jit import inline
 from .target import LANES, ROWS
 
+CACHE_LINE = 64  # bytes
 
-def _masked(builder: Any, action: str, dtype: types.Type, left: Any) -> tuple[str, Any]:
-    """The name of LLVM's masked load or store, and the mask of the `left` lanes that exist."""
-    name = f"llvm.masked.{action}.v{LANES}{'f' if isinstance(dtype, types.Float) else 'i'}{dtype.bitwidth}.p0"
-    return name, lanes_below(builder, repeat(builder, builder.trunc(left, I32)))
+
+def _register_dtype(array: Any) -> types.Type:
+    return types.float32 if array.dtype == types.uint16 else array.dtype
+
+
+def _masked(builder: Any, action: str, dtype: types.Type, remaining: Any) -> tuple[str, Any]:
+    """The name of LLVM's masked load or store, and the mask of the lanes that exist."""
+    letter = "f" if isinstance(dtype, types.Float) else "i"
+    name = f"llvm.masked.{action}.v{LANES}{letter}{dtype.bitwidth}.p0"
+    return name, lanes_below(builder, repeat(builder, builder.trunc(remaining, I32)))
+
+
+def _if_whole_vector(builder: Any, remaining: Any) -> Any:
+    return builder.if_else(builder.icmp_signed(">=", remaining, I64(LANES)), likely=True)
 
 
 def _loader(array: Any, index: Any, rows: int) -> Emitter:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses, left = locate(context, builder, signature.args, args, rows)
-        result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
-        vector = context.get_value_type(signature.return_type).element
-        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (
-            whole,
-            part,
-        ):
+        addresses, remaining = locate(context, builder, signature.args, args, rows)
+        vector = ir.VectorType(context.get_value_type(array.dtype), LANES)
+        result = cgutils.alloca_once(builder, ir.ArrayType(vector, rows))
+        with _if_whole_vector(builder, remaining) as (whole, partial):
             with whole:
-                builder.store(
-                    cgutils.pack_array(builder, [read(builder, at, vector) for at in addresses]),
-                    result,
-                )
-            with part:
-                name, mask = _masked(builder, "load", array.dtype, left)
+                loaded = [read(builder, address, vector) for address in addresses]
+                builder.store(cgutils.pack_array(builder, loaded), result)
+            with partial:
+                name, mask = _masked(builder, "load", array.dtype, remaining)
+                alignment = I32(array.dtype.bitwidth // 8)
                 loaded = [
-                    call(builder, name, vector, at, I32(4), mask, vector(None)) for at in addresses
+                    call(builder, name, vector, address, alignment, mask, vector(None))
+                    for address in addresses
                 ]
                 builder.store(cgutils.pack_array(builder, loaded), result)
-        return builder.load(result)
+        vectors = cgutils.unpack_tuple(builder, builder.load(result), rows)
+        if array.dtype == types.uint16:
+            vectors = [from_bfloat16(builder, halves) for halves in vectors]
+        return cgutils.pack_array(builder, vectors)
 
-    return Registers(array.dtype, rows)(array, index), emit
+    return Registers(_register_dtype(array), rows)(array, index), emit
 
 
 @intrinsic
@@ -79,21 +93,21 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Emitter:
     """Write a vector or a tile at array[index]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        addresses, left = locate(context, builder, signature.args, args, value.rows)
-        rows = list(zip(addresses, cgutils.unpack_tuple(builder, args[2], value.rows), strict=True))
-        with builder.if_else(builder.icmp_signed(">=", left, I64(LANES)), likely=True) as (
-            whole,
-            part,
-        ):
+        addresses, remaining = locate(context, builder, signature.args, args, value.rows)
+        vectors = cgutils.unpack_tuple(builder, args[2], value.rows)
+        if array.dtype == types.uint16:
+            vectors = [to_bfloat16(builder, floats) for floats in vectors]
+        with _if_whole_vector(builder, remaining) as (whole, partial):
             with whole:
-                for address, vector in rows:
+                for address, vector in zip(addresses, vectors, strict=True):
                     write(builder, address, vector)
-            with part:
-                name, mask = _masked(builder, "store", array.dtype, left)
-                for address, vector in rows:
-                    call(builder, name, ir.VoidType(), vector, address, I32(4), mask)
+            with partial:
+                name, mask = _masked(builder, "store", array.dtype, remaining)
+                alignment = I32(array.dtype.bitwidth // 8)
+                for address, vector in zip(addresses, vectors, strict=True):
+                    call(builder, name, ir.VoidType(), vector, address, alignment, mask)
 
-    return types.void(array, index, Registers(array.dtype, value.rows)), emit
+    return types.void(array, index, Registers(_register_dtype(array), value.rows)), emit
 
 
 @inline
@@ -109,9 +123,8 @@ def load_column(typing: Any, array: Any, i: Any) -> Emitter:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         addresses, _ = locate(context, builder, signature.args, args, ROWS, axis=-1)
-        return cgutils.pack_array(
-            builder, [repeat(builder, builder.load(address)) for address in addresses]
-        )
+        rows = [repeat(builder, builder.load(address)) for address in addresses]
+        return cgutils.pack_array(builder, rows)
 
     return TILE(array, i), emit
 
@@ -121,59 +134,122 @@ def store_column(typing: Any, array: Any, i: Any, tile: Any) -> Emitter:
     """array[i + r] = the first lane of the tile's row r."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for r, address in enumerate(
-            locate(context, builder, signature.args, args, ROWS, axis=-1)[0]
-        ):
-            builder.store(
-                builder.extract_element(builder.extract_value(args[2], r), I32(0)), address
-            )
+        addresses, _ = locate(context, builder, signature.args, args, ROWS, axis=-1)
+        for r, address in enumerate(addresses):
+            row = builder.extract_value(args[2], r)
+            builder.store(builder.extract_element(row, I32(0)), address)
 
     return types.void(array, i, TILE), emit
 
 
+def _matrix_view(context: Any, builder: Any, kind: Any, source: Any, shape: list[Any]) -> Any:
+    """A contiguous matrix of type `kind`, in the memory of the array `source`."""
+    view = context.make_array(kind)(context, builder)
+    item_size = I64(kind.dtype.bitwidth // 8)
+    strides = [builder.mul(shape[1], item_size), item_size]
+    data = builder.bitcast(source.data, view.data.type)
+    context.populate_array(
+        view, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None
+    )
+    return view._getvalue()
+
+
+@intrinsic
+def as_matrix(typing: Any, flat: Any, rows: Any, columns: Any) -> Emitter:
+    """flat[: rows * columns].reshape(rows, columns), which Numba cannot do without its runtime."""
+    kind = types.Array(flat.dtype, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(flat)(context, builder, args[0])
+        return _matrix_view(context, builder, kind, source, list(args[1:]))
+
+    return kind(flat, types.intp, types.intp), emit
+
+
+@intrinsic
+def as_pairs(typing: Any, matrix: Any) -> Emitter:
+    """matrix.view(np.uint32), for a contiguous matrix of 16-bit numbers."""
+    kind = types.Array(types.uint32, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(matrix)(context, builder, args[0])
+        rows, columns = cgutils.unpack_tuple(builder, source.shape)
+        return _matrix_view(context, builder, kind, source, [rows, builder.lshr(columns, I64(1))])
+
+    return kind(matrix), emit
+
+
+def _prefetch(builder: Any, address: Any, offset: int = 0) -> None:
+    byte = builder.gep(builder.bitcast(address, I8.as_pointer()), [I64(offset)])
+    for_reading, level_2, as_data = I32(0), I32(2), I32(1)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, level_2, as_data)
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Emitter:
-    """Start fetching array[index] into the level 2 cache. An index out of bounds does no harm."""
+    """Start fetching array[index] into the cache. An index out of bounds does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         (address,), _ = locate(context, builder, signature.args, args)
-        call(
-            builder,
-            "llvm.prefetch.p0",
-            ir.VoidType(),
-            builder.bitcast(address, I8.as_pointer()),
-            I32(0),
-            I32(2),
-            I32(1),
-        )
+        _prefetch(builder, address)
 
     return types.void(array, index), emit
 
 
 @intrinsic
-def transpose_8x8(typing: Any, source: Any, index: Any, target: Any, target_index: Any) -> Emitter:
-    """Copy the 8 × 8 block at source[index], transposed, to target[target_index]. Both must be whole."""
+def prefetch_tile(typing: Any, array: Any, index: Any) -> Emitter:
+    """`prefetch` all of the tile whose corner is array[index]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def rows(first: int) -> list[Any]:
-            kinds, values = signature.args[first:], args[first:]
-            (corner,), _ = locate(context, builder, kinds, values)
-            stride = cgutils.unpack_tuple(
-                builder, context.make_array(kinds[0])(context, builder, values[0]).strides
-            )[-2]
-            return [
-                cgutils.pointer_add(builder, corner, builder.mul(stride, I64(r))) for r in range(8)
-            ]
+        addresses, _ = locate(context, builder, signature.args, args, ROWS)
+        for address in addresses:
+            for offset in range(0, LANES * array.dtype.bitwidth // 8, CACHE_LINE):
+                _prefetch(builder, address, offset)
 
-        block = [read(builder, row, ir.VectorType(ir.FloatType(), 8)) for row in rows(0)]
-        for _ in range(
-            3
-        ):  # three perfect shuffles of 64 elements exchange the row and column numbers
-            zips = ([0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15])
+    return types.void(array, index), emit
+
+
+def _row_addresses(context: Any, builder: Any, kinds: Any, args: Any, count: int) -> list[Any]:
+    """For the arguments (array, index): that element's address, and those below it."""
+    (corner,), _ = locate(context, builder, kinds, args)
+    array = context.make_array(kinds[0])(context, builder, args[0])
+    stride = cgutils.unpack_tuple(builder, array.strides)[-2]
+    return [cgutils.pointer_add(builder, corner, builder.mul(stride, I64(r))) for r in range(count)]
+
+
+def _transposer(size: int, element: Any) -> Any:
+    """Emits the transpose of a whole size × size block, for (source, index, target, index)."""
+    half = size // 2
+    low_halves = [lane + side for lane in range(half) for side in (0, size)]
+    high_halves = [lane + half for lane in low_halves]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        sources = _row_addresses(context, builder, signature.args, args, size)
+        targets = _row_addresses(context, builder, signature.args[2:], args[2:], size)
+        block = [read(builder, row, ir.VectorType(element, size)) for row in sources]
+        # A perfect shuffle rotates the bits of each element's place in the block by one.
+        # After log₂(size) of them, its row and column have changed places.
+        for _ in range(size.bit_length() - 1):
             block = [
-                shuffle(builder, block[r], block[r + 4], lanes) for r in range(4) for lanes in zips
+                shuffle(builder, block[r], block[r + half], lanes)
+                for r in range(half)
+                for lanes in (low_halves, high_halves)
             ]
-        for row, vector in zip(rows(2), block, strict=True):
+        for row, vector in zip(targets, block, strict=True):
             write(builder, row, vector)
 
-    return types.void(source, index, target, target_index), emit
+    return emit
+
+
+@intrinsic
+def transpose_8x8(typing: Any, source: Any, index: Any, target: Any, target_index: Any) -> Emitter:
+    """Copy the block of 4-byte elements at source[index], transposed, to target[target_index]."""
+    return types.void(source, index, target, target_index), _transposer(8, ir.FloatType())
+
+
+@intrinsic
+def transpose_16x16_bytes(
+    typing: Any, source: Any, index: Any, target: Any, target_index: Any
+) -> Emitter:
+    """Likewise for a block of bytes, whatever the type of the arrays that hold them."""
+    return types.void(source, index, target, target_index), _transposer(16, I8)

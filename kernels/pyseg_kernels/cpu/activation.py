@@ -3,7 +3,8 @@
 import math
 
 from .. import Array
-from ..reference.activation import COARSE_FIT, COARSE_RANGE, GELU_FIT, GELU_RANGE
+from ..reference.activation import COARSE_FIT, COARSE_RANGE, COARSE_SLOPE_FIT, GELU_FIT, GELU_RANGE
+from ..reference.int16 import EXP2_FIT as COARSE_EXP2_FIT
 from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
@@ -75,9 +76,24 @@ def coarse_gelu(x: Vector) -> Vector:
 
 
 @inline
+def coarse_gelu_slope(x: Vector) -> Vector:
+    inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
+    return fma(inside, _polynomial(inside * inside, COARSE_SLOPE_FIT), 0.5)
+
+
+@inline
 def exp(x: Vector, scale: float) -> Vector:
     """e^(scale x), for scale x at most 0."""
     return _exp2(maximum(x * (scale * LOG2_E), _FLOOR))
+
+
+@inline
+def coarse_exp(x: Vector, scale: float) -> Vector:
+    """`exp` to 1e-4, for a result that will be rounded to bfloat16."""
+    power = maximum(x * (scale * LOG2_E), _FLOOR)
+    rounded = power + EXPONENT_ROUNDER
+    fraction = power - (rounded - EXPONENT_ROUNDER)
+    return shift_to_exponent(rounded) * _polynomial(fraction, COARSE_EXP2_FIT)
 
 
 @inline

@@ -3,22 +3,24 @@
 import numpy as np
 
 from .. import Array
+from ..reference.attention import Rotary
+from . import bf16_attention
 from .access import load, load_tile, store
 from .activation import exp
-from .baton import drop_baton, take_baton
-from .jit import inline, kernel, subroutine
+from .int16 import int16_attention
+from .jit import kernel, subroutine
 from .memory import empty
 from .product import multiply, pack_columns, pack_rows, panel_shape
+from .softmax import QUERIES, padded, row_maxima
+from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
-from .vector import Tile, fill, fma, keep, largest, maximum, swap_pairs, total
-
-QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores stay in level 1
+from .vector import fill, fma, swap_pairs, total
 
 
 @kernel
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
     """With no fma, so that it rounds exactly as the reference does."""
-    drop_baton()
+    release_spinlock()
     _, _, heads, width = qkv.shape
     first = 0
     for length in lengths:
@@ -30,18 +32,7 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
                         x = load(qkv, (first + t, part, h, j))
                         store(qkv, (first + t, part, h, j), x * cosine + swap_pairs(x) * sine)
         first += length
-    take_baton()
-
-
-@inline
-def row_maxima(scores: Array, i: int, length: int) -> Tile:
-    """For the rows from i on. They run on from `length` to a whole vector, and that end is set to -inf."""
-    last = (length - 1) // LANES * LANES
-    tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
-    store(scores, (i, last), tops)
-    for j in range(0, last, LANES):
-        tops = maximum(load_tile(scores, (i, j)), tops)
-    return largest(tops)
+    acquire_spinlock()
 
 
 @subroutine
@@ -62,7 +53,7 @@ def softmax_rows(scores: Array, length: int, scale: float) -> None:
 def _forward(
     qkv: Array, lengths: Array, keys: Array, values: Array, scores: Array, y: Array
 ) -> None:
-    drop_baton()
+    release_spinlock()
     scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
@@ -77,7 +68,7 @@ def _forward(
                 softmax_rows(p, length, scale)
                 multiply(p[:, :length], values, y[queries, h], False)
         first += length
-    take_baton()
+    acquire_spinlock()
 
 
 @kernel
@@ -112,23 +103,44 @@ def _backward(
         first += length
 
 
-def padded(length: int) -> int:
-    """Room for whole vectors, in an odd number of cache lines, so that a column spreads over the cache."""
-    return (length + 31) // 32 * 32 + 16
-
-
-def attention(qkv: Array, lengths: Array) -> Array:
-    longest, width = max(lengths.tolist()), qkv.shape[3]
-    y, e = empty((len(qkv), *qkv.shape[2:])), empty((QUERIES, padded(longest)))
-    _forward(
-        qkv, lengths, empty(panel_shape(width, longest)), empty(panel_shape(longest, width)), e, y
-    )
+def attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "fp32"
+) -> Array:
+    if rotary:
+        rotate(qkv, lengths, rotary.cos, rotary.sin)
+    if precision == "int8":
+        return int16_attention(qkv, lengths)
+    rows, _, heads, width = qkv.shape
+    longest = max(lengths.tolist())
+    keys = empty(panel_shape(width, longest))
+    values = empty(panel_shape(longest, width))
+    scores = empty((QUERIES, padded(longest)))
+    y = empty((rows, heads, width))
+    _forward(qkv, lengths, keys, values, scores, y)
     return y
 
 
-def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
-    longest, width = max(lengths.tolist()), qkv.shape[3]
-    dqkv, scores = empty(qkv.shape), empty((2, longest, padded(longest)))
-    wide, tall = empty(panel_shape(width, longest)), empty(panel_shape(longest, width))
+def training_attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None, precision: str
+) -> tuple[Array, Array | bf16_attention.Saved]:
+    if precision == "int8" and bf16_attention.suits(qkv, lengths):
+        return bf16_attention.forward(qkv, lengths, rotary)
+    return attention(qkv, lengths, rotary), qkv
+
+
+def attention_backward(
+    dy: Array, saved: Array | bf16_attention.Saved, lengths: Array, rotary: Rotary | None = None
+) -> Array:
+    if isinstance(saved, bf16_attention.Saved):
+        return bf16_attention.backward(dy, saved, lengths, rotary)
+    qkv = saved
+    width = qkv.shape[3]
+    longest = max(lengths.tolist())
+    wide = empty(panel_shape(width, longest))
+    tall = empty(panel_shape(longest, width))
+    scores = empty((2, longest, padded(longest)))
+    dqkv = empty(qkv.shape)
     _backward(dy, qkv, lengths, wide, tall, scores, dqkv)
+    if rotary:
+        rotate(dqkv, lengths, rotary.cos, -rotary.sin)
     return dqkv

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .. import Array
-from .baton import drop_baton, take_baton
 from .jit import inline, kernel, subroutine
+from .spinlock import acquire_spinlock, release_spinlock
 
 
 @inline
@@ -64,7 +64,7 @@ def _keep_best(
     later: Array,
     scores: Array,
 ) -> None:
-    drop_baton()
+    release_spinlock()
     count, beam, choices = candidates.shape
     for a in range(count):
         if merge:
@@ -75,7 +75,7 @@ def _keep_best(
                 later[a, w, r - 1] = recent[a, best // choices, r]
             later[a, w, -1] = best % choices
             parents[a, w], scores[a, w] = a * beam + best // choices, flat[a, best]
-    take_baton()
+    acquire_spinlock()
 
 
 def keep_best(candidates: Array, recent: Array, merge: bool) -> tuple[Array, Array, Array]:

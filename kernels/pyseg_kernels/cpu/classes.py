@@ -1,13 +1,11 @@
 """One class's columns of a linear map for each input. Only the panels that hold them are read."""
 
-from typing import Any
-
 from .. import Array
 from .access import copy_row
-from .baton import drop_baton, take_baton
-from .int8 import either_factor, times
 from .jit import kernel
+from .linear import Factor, Packed, affine_from_panel, factor
 from .memory import empty
+from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES
 
 
@@ -15,27 +13,24 @@ from .target import LANES
 def _class_linear(
     x: Array,
     classes: Array,
-    panels: Array | None,
-    quantized: Any,
+    weight: Factor,
     bias: Array,
     wide: Array,
     y: Array,
 ) -> None:
-    drop_baton()
+    release_spinlock()
     size = y.shape[2]
     for a, number in enumerate(classes):
         first, skipped = divmod(number * size, LANES)
         whole_panels = wide[:, : -(-(skipped + size) // LANES) * LANES]
-        times(x[a], panels, quantized, first, bias[first * LANES :], whole_panels)
+        affine_from_panel(x[a], weight, bias, first, whole_panels)
         for w in range(len(wide)):
             copy_row(wide[w, skipped : skipped + size], y[a, w])
-    take_baton()
+    acquire_spinlock()
 
 
-def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) -> Array:
+def class_linear(x: Array, classes: Array, packed: Packed, bias: Array, size: int) -> Array:
     count, rows, _ = x.shape
     y = empty((count, rows, size))
-    _class_linear(
-        x, classes, *either_factor(packed, rows), bias, empty((rows, size + 2 * LANES)), y
-    )
+    _class_linear(x, classes, factor(packed, rows), bias, empty((rows, size + 2 * LANES)), y)
     return y

@@ -4,28 +4,56 @@ The forward pass rounds exactly as the reference does, for the reason given in r
 """
 
 from .. import Array
-from .access import load, store
-from .baton import drop_baton, take_baton
-from .jit import kernel
+from .access import load, load_tile, prefetch_tile, store
+from .jit import inline, kernel
 from .memory import empty
-from .target import LANES
-from .vector import fma, splat
+from .spinlock import acquire_spinlock, release_spinlock
+from .target import LANES, ROWS
+from .vector import fill, splat, sum_rows
+
+
+@inline
+def _convolve_row(x: Array, i: int, taps: Array, direction: int, y: Array) -> None:
+    """Row i of one sequence, leaving out the taps that fall beyond its ends."""
+    reach = len(taps) // 2
+    for j in range(0, x.shape[1], LANES):
+        sums = splat(0.0)
+        for source in range(max(0, i - reach), min(len(x), i + reach + 1)):
+            sums += load(taps, (reach + direction * (source - i), j)) * load(x, (source, j))
+        store(y, (i, j), sums)
+
+
+@inline
+def _convolve_tile(x: Array, i: int, taps: Array, direction: int, y: Array) -> None:
+    """ROWS rows from i on, whose neighbours all exist."""
+    reach = len(taps) // 2
+    for j in range(0, x.shape[1], LANES):
+        prefetch_tile(x, (i + reach + ROWS, j))
+        prefetch_tile(y, (i + ROWS, j))
+        sums = fill(0.0)
+        for shift in range(-reach, reach + 1):
+            sums += load(taps, (reach + direction * shift, j)) * load_tile(x, (i + shift, j))
+        store(y, (i, j), sums)
 
 
 @kernel
 def _convolve(x: Array, lengths: Array, taps: Array, direction: int, y: Array) -> None:
-    drop_baton()
+    """A `direction` of -1 reverses the taps."""
+    release_spinlock()
     reach = len(taps) // 2
     first = 0
     for length in lengths:
-        for i in range(first, first + length):
-            for j in range(0, x.shape[1], LANES):
-                sums = splat(0.0)
-                for source in range(max(first, i - reach), min(first + length, i + reach + 1)):
-                    sums += load(taps, (reach + direction * (source - i), j)) * load(x, (source, j))
-                store(y, (i, j), sums)
+        rows = slice(first, first + length)
+        i = 0
+        while i < length:
+            if reach <= i <= length - reach - ROWS:
+                _convolve_tile(x[rows], i, taps, direction, y[rows])
+                i += ROWS
+            else:
+                _convolve_row(x[rows], i, taps, direction, y[rows])
+                i += 1
         first += length
-    take_baton()
+    acquire_spinlock()
 
 
 @kernel
@@ -33,11 +61,19 @@ def _add_tap_gradients(dy: Array, x: Array, lengths: Array, dtaps: Array) -> Non
     reach = len(dtaps) // 2
     first = 0
     for length in lengths:
-        for i in range(first, first + length):
-            for source in range(max(first, i - reach), min(first + length, i + reach + 1)):
+        for top in range(first, first + length, ROWS):
+            for shift in range(-reach, reach + 1):
+                # The rows of this tile whose neighbour at `shift` is in the same sequence.
+                i = max(top, first - shift)
+                count = min(top + ROWS, first + length - max(shift, 0)) - i
+                if count <= 0:
+                    continue
                 for j in range(0, x.shape[1], LANES):
-                    tap = (reach + source - i, j)
-                    store(dtaps, tap, fma(load(dy, (i, j)), load(x, (source, j)), load(dtaps, tap)))
+                    if shift == 0:
+                        prefetch_tile(x, (top + 2 * ROWS, j))
+                    products = load_tile(dy, (i, j)) * load_tile(x, (i + shift, j))
+                    tap = (reach + shift, j)
+                    store(dtaps, tap, load(dtaps, tap) + sum_rows(products, count))
         first += length
 
 

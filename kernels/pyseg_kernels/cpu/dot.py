@@ -12,15 +12,18 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .bfloat16 import BFloatType
 from .emit import (
     I8,
     I16,
     I32,
+    I64,
     TILE,
     Emitter,
     Registers,
     call,
     locate,
+    offset_by_bytes,
     read,
     repeat,
     row_by_row,
@@ -74,16 +77,28 @@ def _dot_pairs(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     return _widened_dot(builder, sums, a, b, 2)  # LLVM finds pmaddwd or smull by itself
 
 
-def _multiply_add(builder: Any, dtype: types.Type, sums: Any, a: Any, b: Any) -> Any:
+def _dot_bf16(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """In each lane of one register, sums + the dot product of a's two bfloat16 with b's."""
+    halves = ir.VectorType(BFloatType(), 2 * _REGISTER_LANES)
+    a, b = builder.bitcast(a, halves), builder.bitcast(b, halves)
+    return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, a, b)
+
+
+def _multiply_add(builder: Any, sums_dtype: Any, dtype: Any, sums: Any, a: Any, b: Any) -> Any:
+    """sums + a · b, by the instruction that suits the factors' `dtype`."""
     if dtype == types.float32:
         return call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, sums)
-    dot = _dot_quads if dtype == types.int32 else _dot_pairs
-    registers = [
-        range(first, first + _REGISTER_LANES) for first in range(0, LANES, _REGISTER_LANES)
-    ]
-    parts = [
-        dot(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))) for lanes in registers
-    ]
+    if sums_dtype == types.float32:
+        dot = _dot_bf16
+    elif dtype == types.int32:
+        dot = _dot_quads
+    else:
+        dot = _dot_pairs
+    # LLVM splits its own operations between registers, but not a processor's instructions.
+    parts = []
+    for first in range(0, LANES, _REGISTER_LANES):
+        lanes = range(first, first + _REGISTER_LANES)
+        parts.append(dot(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))))
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=True)
         parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
@@ -100,26 +115,48 @@ def zeros_for(typing: Any, array: Any) -> Emitter:
     return Registers(array.dtype, 1)(array), emit
 
 
-@intrinsic
-def accumulate(
-    typing: Any, sums: Any, a: Any, index: Any, panels: Any, panel_index: Any
-) -> Emitter:
-    """sums + the outer product of the column at a[index] and the vector at panels[panel_index].
+def _forbid_unrolling(builder: Any, back_branch: Any) -> None:
+    """Left to itself, LLVM unrolls this loop until its addresses spill out of the registers."""
+    module = builder.module
+    rule = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, rule)  # LLVM wants a loop's description to start with itself
+    back_branch.set_metadata("llvm.loop", loop)
 
-    For packed integers, each product is a dot product of four, or of two.
+
+@intrinsic
+def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: Any) -> Emitter:
+    """sums + the ROWS rows from a[index] times the panel from panels[corner]. In Python's terms:
+
+        for k in range(a.shape[1]):
+            for r in range(ROWS):
+                sums[r] += a[i + r, k] * panels[p, k]
+
+    For packed numbers, each product is a dot product of four, or of two.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        column, _ = locate(context, builder, signature.args[1:], args[1:], ROWS)
-        (row,), _ = locate(context, builder, signature.args[3:], args[3:])
-        b = read(builder, row, args[0].type.element)
-        rows = []
-        for r, address in enumerate(column):
-            x, c = repeat(builder, builder.load(address)), builder.extract_value(args[0], r)
-            rows.append(_multiply_add(builder, sums.dtype, c, x, b))
-        return cgutils.pack_array(builder, rows)
+        rows, depth = locate(context, builder, signature.args[1:], args[1:], ROWS)
+        (panel,), _ = locate(context, builder, signature.args[3:], args[3:])
+        strides = context.make_array(a)(context, builder, args[1]).strides
+        step = I64(4) if a.layout == "C" else builder.extract_value(strides, 1)
+        vector = ir.VectorType(context.get_value_type(a.dtype), LANES)
+        result = cgutils.alloca_once_value(builder, args[0])
+        with cgutils.for_range(builder, depth) as loop:
+            k = loop.index
+            b = read(builder, builder.gep(panel, [builder.mul(k, I64(LANES))]), vector)
+            before = cgutils.unpack_tuple(builder, builder.load(result), ROWS)
+            after = []
+            for row, so_far in zip(rows, before, strict=True):
+                address = offset_by_bytes(builder, row, builder.mul(k, step))
+                x = repeat(builder, builder.load(address))
+                after.append(_multiply_add(builder, sums.dtype, a.dtype, so_far, x, b))
+            builder.store(cgutils.pack_array(builder, after), result)
+            body = builder.block
+        _forbid_unrolling(builder, body.terminator)
+        return builder.load(result)
 
-    return sums(sums, a, index, panels, panel_index), emit
+    return sums(sums, a, index, panels, corner), emit
 
 
 @intrinsic
@@ -128,3 +165,11 @@ def as_floats(typing: Any, sums: Any) -> Emitter:
     return TILE(sums), row_by_row(
         lambda builder, x: x if sums == TILE else builder.sitofp(x, floats)
     )
+
+
+@intrinsic
+def as_integers(typing: Any, x: Any) -> Emitter:
+    """A vector of whole floats, as int32."""
+    integers = ir.VectorType(I32, LANES)
+    emit = row_by_row(lambda builder, x: builder.fptosi(x, integers))
+    return Registers(types.int32, 1)(x), emit

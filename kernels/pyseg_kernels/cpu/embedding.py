@@ -2,17 +2,17 @@
 
 from .. import Array
 from .access import copy_row
-from .baton import drop_baton, take_baton
 from .jit import kernel
 from .memory import empty
+from .spinlock import acquire_spinlock, release_spinlock
 
 
 @kernel
 def _gather(table: Array, ids: Array, rows: Array) -> None:
-    drop_baton()
+    release_spinlock()
     for n, row in enumerate(ids):
         copy_row(table[row], rows[n])
-    take_baton()
+    acquire_spinlock()
 
 
 def embed(table: Array, ids: Array) -> Array:

@@ -111,9 +111,14 @@ def locate(
     return addresses, builder.sub(shape[-1], index[-1])
 
 
+def offset_by_bytes(builder: Any, address: Any, count: Any) -> Any:
+    moved = builder.gep(builder.bitcast(address, I8.as_pointer()), [count])
+    return builder.bitcast(moved, address.type)
+
+
 def read(builder: Any, address: Any, vector: Any) -> Any:
-    return builder.load(builder.bitcast(address, vector.as_pointer()), align=4, typ=vector)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1, typ=vector)
 
 
 def write(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)

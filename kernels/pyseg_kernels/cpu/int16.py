@@ -6,13 +6,13 @@ from .. import Array
 from ..reference.int16 import EXP2_FIT, FLOOR, LEVELS, weight_levels
 from .access import load, load_column, load_tile, store, store_column
 from .activation import EXPONENT_ROUNDER, LOG2_E, exact_polynomial
-from .attention import QUERIES, padded, row_maxima
-from .baton import drop_baton, take_baton
 from .dot import as_floats, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_pairs, round_levels, store_pairs
 from .memory import empty
 from .product import multiply, pack_columns, tile
+from .softmax import QUERIES, padded, row_maxima
+from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import absolute, fill, first_lane, largest, maximum, shift_to_exponent, splat, total
 
@@ -74,7 +74,7 @@ def _weights(scores: Array, length: int, gain: float, pairs: Array, sums: Array)
 def _forward(
     qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Array, y: Array
 ) -> None:
-    drop_baton()
+    release_spinlock()
     width = qkv.shape[3]
     keys, values = panels[0], panels[1]
     first = 0
@@ -100,7 +100,7 @@ def _forward(
                         mixed = as_floats(tile(p, i, values, j // LANES, zeros_for(p)))
                         store(out, (i, j), mixed * (v_scale / load_column(sums, i)))
         first += length
-    take_baton()
+    acquire_spinlock()
 
 
 def int16_attention(qkv: Array, lengths: Array) -> Array:

@@ -7,7 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .emit import I32, TILE, Emitter, Registers, locate, repeat, row_by_row, write
+from .bfloat16 import to_bfloat16
+from .emit import I32, TILE, Emitter, Registers, locate, repeat, row_by_row, shuffle, write
 from .jit import inline
 from .target import BYTE_OFFSET, LANES, ROWS
 from .vector import ROUNDER, Vector
@@ -59,10 +60,10 @@ def _interleave(builder: Any, vectors: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def interleave_quads(typing: Any, x0: Any, x1: Any, x2: Any, x3: Any, offset: Any) -> Emitter:
-    """In each lane, the levels of four vectors, raised by `offset`."""
-    emit = row_by_row(lambda builder, *args: _interleave(builder, args[:4], args[4]))
-    return Registers(types.int32, 1)(x0, x1, x2, x3, types.float32), emit
+def interleave_quads(typing: Any, x0: Any, x1: Any, x2: Any, x3: Any) -> Emitter:
+    """In each lane, the levels of four vectors."""
+    emit = row_by_row(lambda builder, *args: _interleave(builder, args, args[0].type(None)))
+    return Registers(types.int32, 1)(x0, x1, x2, x3), emit
 
 
 @intrinsic
@@ -70,3 +71,15 @@ def interleave_pairs(typing: Any, x0: Any, x1: Any) -> Emitter:
     """In each lane, the levels of two vectors."""
     emit = row_by_row(lambda builder, *args: _interleave(builder, args, args[0].type(None)))
     return Registers(types.uint32, 1)(x0, x1), emit
+
+
+@intrinsic
+def interleave_bf16(typing: Any, x0: Any, x1: Any) -> Emitter:
+    """In each lane, two vectors' numbers as bfloat16."""
+
+    def body(builder: Any, x0: Any, x1: Any) -> Any:
+        alternating = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        both = shuffle(builder, to_bfloat16(builder, x0), to_bfloat16(builder, x1), alternating)
+        return builder.bitcast(both, ir.VectorType(I32, LANES))
+
+    return Registers(types.uint32, 1)(x0, x1), row_by_row(body)

@@ -1,82 +1,27 @@
-"""Linear layers: the tile, blocked for the caches, with the rest fused behind it."""
+"""Linear layers. The kernels for floats are here, and those for bytes in int8.py."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
+from ..reference.linear import Saved, check_precision
 from ..threads import parallel_map, threads_to_use
-from .access import load, load_column, load_tile, prefetch, store
-from .activation import coarse_gelu, gelu_backward
-from .activation import gelu as exact_gelu
-from .baton import drop_baton, take_baton
-from .dot import as_floats, zeros_for
-from .jit import inline, kernel
+from . import int8
+from .access import load, store
+from .activation import gelu_backward
+from .affine import affine, block_rows
+from .int8 import QuantizedRows, QuantizedWeight, quantized_affine
+from .jit import inline, kernel, subroutine
 from .memory import allocate, empty
-from .product import multiply, pack_columns, pack_rows, panel_shape, tile
-from .target import LANES, ROWS
+from .product import multiply, pack_columns, pack_rows, panel_shape
+from .spinlock import acquire_spinlock, release_spinlock
+from .target import BYTE_SPEED, LANES, ROWS
 
-BLOCK = (
-    100_000  # elements of the left operand that stay in the level 2 cache while the panels pass by
-)
 DEPTH = 128  # rows of a batch taken at a time in a weight's gradient, so that a panel fits level 1
 WORTH_A_THREAD = 400_000 * LANES  # multiply-adds that take a few times as long as waking one
-LINE = 16  # elements in a cache line
 
-
-@inline
-def affine(
-    x: Array,
-    panels: Array,
-    scales: tuple[Array, Array, Array] | None,
-    bias: Array | None,
-    gelu: bool,
-    add: bool,
-    y: Array,
-    z: Array | None,
-) -> None:
-    """y = x @ weight + bias (+ y, with `add`), then GELU if asked, whose input is kept if z is given.
-
-    x and the panels hold bytes if there are `scales`: the scale of each row, that of each column, and
-    the integers that the sums start from. Numba compiles away the branches on None.
-    """
-    rows, depth = x.shape
-    blocks = max(1, rows * depth // BLOCK)
-    block = ROWS * max(1, -(-rows // (blocks * ROWS)))
-    share = LINE * (depth * LANES * ROWS // (block * LINE) + 1)
-    for top in range(0, rows, block):
-        for p in range(len(panels)):
-            j = p * LANES
-            ahead = 0
-            start = zeros_for(x)
-            if scales is not None:
-                start = load(scales[2], j)
-            for i in range(top, min(top + block, rows), ROWS):
-                # Each tile fetches its share of the next panel, which may be as far away as main memory.
-                for offset in range(ahead, ahead + share, LINE):
-                    prefetch(panels, (p + 1, 0, offset))
-                ahead += share
-                value = as_floats(tile(x, i, panels, p, start))
-                if scales is not None:
-                    value = value * load_column(scales[0], i) * load(scales[1], j)
-                if bias is not None:
-                    value += load(bias, j)
-                if add:
-                    value += load_tile(y, (i, j))
-                if z is not None:
-                    store(z, (i, j), value)
-                if gelu:
-                    value = exact_gelu(value) if scales is None else coarse_gelu(value)
-                store(y, (i, j), value)
-
-
-@kernel
-def _linear(
-    x: Array, panels: Array, bias: Array | None, gelu: bool, y: Array, z: Array | None
-) -> None:
-    drop_baton()
-    affine(x, panels, None, bias, gelu, False, y, z)
-    take_baton()
+Packed = Array | QuantizedWeight
 
 
 @kernel
@@ -85,6 +30,54 @@ def _pack(b: Array, transposed: bool, panels: Array) -> None:
         pack_columns(b, panels)
     else:
         pack_rows(b, panels)
+
+
+def pack_into(b: Array, panels: Array) -> Array:
+    """Pack b [K, N], whichever of its axes is contiguous."""
+    transposed = not b.flags.c_contiguous
+    _pack(np.ascontiguousarray(b.T) if transposed else b, transposed, panels)
+    return panels
+
+
+def pack_briefly(b: Array) -> Array:
+    """Pack b into reusable memory, for one product or a few."""
+    return pack_into(b, empty(panel_shape(*b.shape)))
+
+
+def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Packed:
+    check_precision(precision)
+    if transpose:
+        weight = weight.T
+    if precision == "int8":
+        return int8.quantize_weight(pack_briefly(weight))
+    return pack_into(weight, allocate(panel_shape(*weight.shape)))
+
+
+@inline
+def _float_affine(
+    x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
+) -> None:
+    size = block_rows(len(x), panels)
+    for top in range(0, len(x), size):
+        affine(x, panels, None, bias, y, gelu, z, slice(top, top + size))
+
+
+@kernel
+def _forward(
+    x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
+) -> None:
+    release_spinlock()
+    _float_affine(x, panels, bias, y, gelu, z)
+    acquire_spinlock()
+
+
+def linear(x: Array, packed: Packed, bias: Array, gelu: bool) -> tuple[Array, Saved | int8.Saved]:
+    if isinstance(packed, QuantizedWeight):
+        return int8.linear(x, packed, bias, gelu)
+    y = empty((len(x), len(bias)))
+    z = empty(y.shape) if gelu else None
+    _forward(x, packed, bias, y, gelu, z)
+    return y, Saved(x, z)
 
 
 @kernel
@@ -103,58 +96,97 @@ def add_transposed_product(
                 store(column_sums, p * LANES, sums)
 
 
-def pack_into(b: Array, panels: Array) -> Array:
-    """Pack b [K, N], whichever of its axes is contiguous."""
-    transposed = not b.flags.c_contiguous
-    _pack(np.ascontiguousarray(b.T) if transposed else b, transposed, panels)
-    return panels
+def linear_backward(
+    dy: Array, saved: Saved | int8.Saved, packed_transpose: Packed, dweight: Array, dbias: Array
+) -> Array:
+    if isinstance(saved, int8.Saved):
+        assert isinstance(packed_transpose, QuantizedWeight)
+        return int8.linear_backward(dy, saved, packed_transpose, dweight, dbias)
+    dz = dy if saved.z is None else gelu_backward(dy, saved.z)
+    add_transposed_product(saved.x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
+    dx = empty(saved.x.shape)
+    _forward(dz, packed_transpose, None, dx, False, None)
+    return dx
+
+
+def _linear_into(x: Array, packed: Packed, bias: Array, gelu: bool, y: Array) -> None:
+    if isinstance(packed, QuantizedWeight):
+        int8.linear_into(x, packed, bias, gelu, y)
+    else:
+        _forward(x, packed, bias, y, gelu, None)
+
+
+def packed_linear(x: Array, packed: Packed, bias: Array, gelu: bool) -> Array:
+    """The rows of a large product are shared with any threads that would be idle."""
+    y = empty((len(x), len(bias)))
+    speed = BYTE_SPEED if isinstance(packed, QuantizedWeight) else 1
+    parts = min(threads_to_use(), int(x.size * len(bias) / speed // WORTH_A_THREAD))
+    if parts < 2:
+        _linear_into(x, packed, bias, gelu, y)
+        return y
+    size = ROWS * -(-len(x) // (parts * ROWS))
+    shares = [slice(top, top + size) for top in range(0, len(x), size)]
+    parallel_map(lambda rows: _linear_into(x[rows], packed, bias, gelu, y[rows]), shares)
+    return y
 
 
 def matmul(a: Array, b: Array) -> Array:
+    """a @ b, for any strides."""
     out = empty((a.shape[0], b.shape[1]))
     if a.flags.c_contiguous:
-        _linear(a, pack_into(b, empty(panel_shape(*b.shape))), None, False, out, None)
+        _forward(a, pack_briefly(b), None, out, False, None)
     else:
         out[:] = 0
         panels = empty(panel_shape(DEPTH, b.shape[1]))
-        add_transposed_product(
-            np.ascontiguousarray(a.T), np.ascontiguousarray(b), panels, out, None
-        )
+        a_transposed = np.ascontiguousarray(a.T)
+        add_transposed_product(a_transposed, np.ascontiguousarray(b), panels, out, None)
     return out
 
 
-def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
-    y = empty((len(x), len(bias)))
-    z = empty(y.shape) if gelu else None
-    _linear(x, pack_into(weight, empty(panel_shape(*weight.shape))), bias, gelu, y, z)
-    return y, z
+class Factor(NamedTuple):
+    """A packed weight, for a kernel that serves both precisions. The other's fields are None."""
+
+    floats: Array | None
+    bytes: QuantizedWeight | None
+    room: QuantizedRows | None  # for the left factor's bytes
 
 
-def linear_backward(
-    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
-) -> Array:
-    dz = dy if z is None else gelu_backward(dy, z)
-    add_transposed_product(x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
-    return matmul(dz, weight.T)
+def factor(packed: Packed, most_rows: int) -> Factor:
+    if isinstance(packed, QuantizedWeight):
+        return Factor(None, packed, int8.room_for_rows(most_rows, packed))
+    return Factor(packed, None, None)
 
 
-def share_rows(multiply_rows: Callable[[slice], object], rows: int, cost: float) -> None:
-    """Among any threads that would be idle. `cost` is in multiply-adds of floats."""
-    parts = min(threads_to_use(), int(cost // WORTH_A_THREAD))
-    if parts < 2:
-        multiply_rows(slice(None))
-    else:
-        size = ROWS * -(-rows // (parts * ROWS))
-        parallel_map(multiply_rows, [slice(top, top + size) for top in range(0, rows, size)])
+@subroutine
+def _times(
+    x: Array,
+    floats: Array | None,
+    quantized: QuantizedWeight | None,
+    room: QuantizedRows | None,
+    first_panel: int,
+    bias: Array | None,
+    y: Array,
+) -> None:
+    """Numba compiles away a branch on None only if that is an argument, so the fields come apart."""
+    panels = slice(first_panel, first_panel + -(-y.shape[1] // LANES))
+    columns = slice(first_panel * LANES, None)
+    if floats is not None:
+        _float_affine(x, floats[panels], bias, y, False, None)
+    if quantized is not None and room is not None:
+        scale, start = quantized.scale[columns], quantized.start[columns]
+        part = QuantizedWeight(quantized.panels[panels], scale, start)
+        quantized_affine(x, part, bias, room, y, False, None)
 
 
-def pack(weight: Array) -> Array:
-    return pack_into(weight, allocate(panel_shape(*weight.shape)))
+@inline
+def times(x: Array, weight: Factor, out: Array) -> None:
+    """out = x @ weight"""
+    _times(x, weight.floats, weight.bytes, weight.room, 0, None, out)
 
 
-def packed_linear(x: Array, packed: Array, bias: Array, gelu: bool) -> Array:
-    y = empty((len(x), len(bias)))
-    share_rows(
-        lambda rows: _linear(x[rows], packed, bias, gelu, y[rows], None), len(x), x.size * len(bias)
+@inline
+def affine_from_panel(x: Array, weight: Factor, bias: Array, first_panel: int, out: Array) -> None:
+    """out = x @ weight + bias, in as many columns as it has, from those of `first_panel` on."""
+    _times(
+        x, weight.floats, weight.bytes, weight.room, first_panel, bias[first_panel * LANES :], out
     )
-    return y

@@ -1,13 +1,16 @@
 """Reusable, aligned memory for the kernels' outputs.
 
 A fresh array of a megabyte costs a page fault for every 4 KB, which rivals the arithmetic. So each
-thread keeps the blocks that it has used. Every array and view holds a reference to its block, so a
-block is free again exactly when Python has let go of them all.
+thread keeps the blocks that it has used. A view keeps the array that it came from alive, so a block
+is free again exactly when that array is gone.
 """
 
-import sys
+import mmap
 import threading
+import weakref
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -16,44 +19,79 @@ from .. import Array
 
 ALIGNMENT = 64  # a cache line, and the widest register
 LARGEST_KEPT = 1 << 26  # bytes; a one-off giant goes back to the system
+HUGE_PAGE = 1 << 21
+SMALLEST_IN_HUGE_PAGES = 1 << 17
 
-Block = tuple[Array, int]  # bytes, and the offset of the first aligned one
+_ITEM_SIZES: dict[type, int] = {np.uint16: 2, np.float32: 4, np.int32: 4, np.uint32: 4}
 
 
-class _Blocks(threading.local):
+@dataclass(slots=True)
+class _Block:
+    memory: bytearray | mmap.mmap
+    offset: int
+    lease: "_Lease | None" = None  # kept here because a weak reference must outlive its object
+
+
+class _Lease(weakref.ref[Array]):
+    """A weak reference to the array that is using a block."""
+
+    __slots__ = ("block",)
+    block: _Block
+
+
+class _Pool(threading.local):
     def __init__(self) -> None:
-        self.by_size: defaultdict[int, list[Block]] = defaultdict(list)
+        self.blocks: list[_Block] = []
+        self.unused: defaultdict[int, list[_Block]] = defaultdict(list)  # by size
+        self.ended: defaultdict[int, list[_Lease]] = defaultdict(list)  # by size, latest last
 
 
-def _new_block(size: int) -> Block:
-    data = np.empty(size + ALIGNMENT, np.uint8)
-    return data, -data.ctypes.data % ALIGNMENT
+_pool = _Pool()
 
 
-def _unused_count() -> int:
-    block = _new_block(0)
-    return sys.getrefcount(block[0])
+def _to_boundary(memory: bytearray | mmap.mmap | Array, alignment: int) -> int:
+    """How many bytes lie before the first aligned one."""
+    return -np.frombuffer(memory, np.uint8).ctypes.data % alignment
 
 
-_blocks = _Blocks()
-_UNUSED = _unused_count()
+def _new_blocks(size: int) -> list[_Block]:
+    """One or more, of a size that is a power of two.
+
+    Linux can map memory in pages of 2 MB, and then the processor looks up far fewer addresses.
+    """
+    if size < SMALLEST_IN_HUGE_PAGES:
+        memory = bytearray(size + ALIGNMENT)
+        return [_Block(memory, _to_boundary(memory, ALIGNMENT))]
+    length = max(size, HUGE_PAGE)
+    region = mmap.mmap(-1, length + HUGE_PAGE, access=mmap.ACCESS_COPY)  # private after a fork
+    with suppress(AttributeError, OSError):  # not every system has huge pages
+        region.madvise(mmap.MADV_HUGEPAGE)
+    first = _to_boundary(region, HUGE_PAGE)
+    return [_Block(region, offset) for offset in range(first, first + length, size)]
+
+
+def _unused_block(size: int) -> _Block:
+    unused = _pool.unused[size]
+    if not unused:
+        unused += _new_blocks(size)
+        _pool.blocks += unused
+    return unused.pop()
 
 
 def allocate(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
-    """An uninitialised array of 4-byte elements, with memory of its own."""
-    return np.ndarray(shape, dtype, *_new_block(4 * prod(shape)))
+    """An uninitialised array with memory of its own."""
+    memory = np.empty(_ITEM_SIZES[dtype] * prod(shape) + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, _to_boundary(memory, ALIGNMENT))
 
 
 def empty(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
-    """An uninitialised array of 4-byte elements, in the first free block of its size."""
-    size = 1 << (4 * prod(shape) - 1).bit_length()
+    """An uninitialised array, in the block that was freed last, and may still be in the cache."""
+    size = 1 << (_ITEM_SIZES[dtype] * prod(shape) - 1).bit_length()
     if size > LARGEST_KEPT:
         return allocate(shape, dtype)
-    blocks = _blocks.by_size[size]
-    for block in blocks:
-        if sys.getrefcount(block[0]) == _UNUSED:
-            break
-    else:
-        block = _new_block(size)
-        blocks.append(block)
-    return np.ndarray(shape, dtype, *block)
+    ended = _pool.ended[size]
+    block = ended.pop().block if ended else _unused_block(size)
+    array: Array = np.ndarray(shape, dtype, block.memory, block.offset)
+    block.lease = _Lease(array, ended.append)  # Python calls this when the array is gone
+    block.lease.block = block
+    return array

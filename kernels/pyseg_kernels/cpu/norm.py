@@ -4,10 +4,10 @@ The forward pass rounds exactly as the reference does, for the reason given in r
 """
 
 from .. import Array
-from .access import load, load_tile, store
-from .baton import drop_baton, take_baton
+from .access import load, load_tile, prefetch_tile, store
 from .jit import inline, kernel
 from .memory import empty
+from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import Tile, fill, fma, keep, narrow, sqrt, sum_rows, total, widen
 
@@ -26,11 +26,26 @@ def _moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
     return mean, 1 / sqrt(narrow(total(squares)) / width + eps)
 
 
+@inline
+def _quick_moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
+    """`_moments` without doubles, for the backward pass, whose last bit does not matter."""
+    width = s.shape[1]
+    sums = fill(0.0)
+    for j in range(0, width, LANES):
+        sums += load_tile(s, (i, j))
+    mean = total(sums) * (1 / width)
+    squares = fill(0.0)
+    for j in range(0, width, LANES):
+        centred = keep(load_tile(s, (i, j)) - mean, width - j, 0.0)
+        squares = fma(centred, centred, squares)
+    return mean, 1 / sqrt(total(squares) * (1 / width) + eps)
+
+
 @kernel
 def _forward(
     x: Array, delta: Array, add: bool, gain: Array, bias: Array, eps: float, s: Array, y: Array
 ) -> None:
-    drop_baton()
+    release_spinlock()
     rows, width = x.shape
     for i in range(0, rows, ROWS):
         if add:
@@ -38,8 +53,12 @@ def _forward(
                 store(s, (i, j), load_tile(x, (i, j)) + load_tile(delta, (i, j)))
         mean, rstd = _moments(s, i, eps)
         for j in range(0, width, LANES):
+            prefetch_tile(x, (i + ROWS, j))
+            prefetch_tile(delta, (i + ROWS, j))
+            prefetch_tile(s, (i + 2 * ROWS, j))
+            prefetch_tile(y, (i + 2 * ROWS, j))
             store(y, (i, j), (load_tile(s, (i, j)) - mean) * rstd * load(gain, j) + load(bias, j))
-    take_baton()
+    acquire_spinlock()
 
 
 def add_layer_norm(
@@ -64,9 +83,11 @@ def _backward(
 ) -> None:
     rows, width = s.shape
     for i in range(0, rows, ROWS):
-        mean, rstd = _moments(s, i, eps)
+        mean, rstd = _quick_moments(s, i, eps)
         du_sums = du_u_sums = fill(0.0)
         for j in range(0, width, LANES):
+            prefetch_tile(s, (i + 2 * ROWS, j))
+            prefetch_tile(dy, (i + ROWS, j))
             u, upstream = (load_tile(s, (i, j)) - mean) * rstd, load_tile(dy, (i, j))
             store(dgain, j, load(dgain, j) + sum_rows(upstream * u, rows - i))
             store(dbias, j, load(dbias, j) + sum_rows(upstream, rows - i))
@@ -77,7 +98,9 @@ def _backward(
         for j in range(0, width, LANES):
             u = (load_tile(s, (i, j)) - mean) * rstd
             value = (load_tile(dy, (i, j)) * load(gain, j) - du_mean - u * du_u_mean) * rstd
+            prefetch_tile(dx, (i + ROWS, j))
             if ds is not None:
+                prefetch_tile(ds, (i + ROWS, j))
                 value += load_tile(ds, (i, j))
             store(dx, (i, j), value)
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import Array
-from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, muon_gain, orthogonalize
+from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, muon_gain
 from .access import load, store
 from .jit import kernel
-from .linear import matmul
 from .memory import empty
+from .newton_schulz import orthogonalize
 from .target import LANES
 from .vector import first_lane, fma, splat, sqrt, total
 
@@ -66,7 +66,7 @@ def _descend(
 
 def muon(value: Array, grad: Array, mean: Array, rate: float, decay: float) -> None:
     _look_ahead(grad.ravel(), mean.ravel())
-    direction = orthogonalize(grad, matmul)
+    direction = orthogonalize(grad)
     _descend(value.ravel(), direction.ravel(), muon_gain(value.shape), rate, decay, grad.ravel())
 
 

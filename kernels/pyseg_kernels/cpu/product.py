@@ -10,7 +10,7 @@ from .access import load, load_tile, store, transpose_8x8
 from .dot import accumulate, as_floats, zeros_for
 from .jit import inline, subroutine
 from .target import LANES, ROWS
-from .vector import Tile, Vector, fill
+from .vector import Tile, Vector, fill, splat
 
 
 def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
@@ -49,10 +49,13 @@ def pack_columns(b_transposed: Array, panels: Array) -> None:
 @inline
 def tile(a: Array, i: int, panels: Array, p: int, start: Vector) -> Tile:
     """start + a[i : i + ROWS] @ panels[p]"""
-    sums = fill(start)
-    for k in range(a.shape[1]):
-        sums = accumulate(sums, a, (i, k), panels, (p, k, 0))
-    return sums
+    return accumulate(fill(start), a, (i, 0), panels, (p, 0, 0))
+
+
+@inline
+def bf16_tile(a: Array, i: int, panels: Array, p: int) -> Tile:
+    """a[i : i + ROWS] @ panels[p], for pairs of bfloat16."""
+    return tile(a, i, panels, p, splat(0.0))
 
 
 @subroutine

@@ -12,12 +12,11 @@ import numpy as np
 from .. import Array
 from .access import copy_row, load, store
 from .activation import sigmoid, tanh
-from .baton import drop_baton, take_baton
-from .int8 import either_factor, times
 from .jit import inline, kernel, subroutine
-from .linear import DEPTH, add_transposed_product, pack_into
+from .linear import DEPTH, add_transposed_product, factor, pack_briefly, times
 from .memory import empty
 from .product import multiply, panel_shape
+from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import fma, splat
 
@@ -54,10 +53,10 @@ def _earlier(states: Array, walk: Walk, t: int, row: int, j: int) -> Any:
 
 @kernel
 def _lstm(x: Array, walk: Walk, u: Any, h: Array, hu: Array, hs: Array, cs: Array) -> None:
-    drop_baton()
+    release_spinlock()
     d, width = walk.direction, x.shape[3]
     for t, count in enumerate(walk.running):
-        times(h[:count], u[0], u[1], 0, None, hu[:count])
+        times(h[:count], u, hu[:count])
         for b in range(count):
             row = walk.first[b] + t * walk.stride
             gates = x[row, d]
@@ -73,7 +72,7 @@ def _lstm(x: Array, walk: Walk, u: Any, h: Array, hu: Array, hs: Array, cs: Arra
                 store(cs, (row, d, j), c)
                 store(hs, (row, d, j), new)
                 store(h, (b, j), new)
-    take_baton()
+    acquire_spinlock()
 
 
 def lstm(x: Array, lengths: Array, matrices: Sequence[Any]) -> tuple[Array, Array]:
@@ -83,7 +82,7 @@ def lstm(x: Array, lengths: Array, matrices: Sequence[Any]) -> tuple[Array, Arra
         _lstm(
             x,
             _walk(lengths, d),
-            either_factor(u, count),
+            factor(u, count),
             _zeros(count, width),
             empty((count, 4 * width)),
             hs,
@@ -135,7 +134,7 @@ def _gather_gates(gates: Array, row: Array) -> None:
 
 
 def _pack_transposed(u: Array) -> Array:
-    return pack_into(u.T, empty(panel_shape(*u.T.shape)))
+    return pack_briefly(u.T)
 
 
 def _add_gradient(h: Array, dz: Array, du: Array) -> None:
@@ -170,7 +169,7 @@ def _gru_cell(
     """h[b] reads x[read[b] + offset, d], leaves its gates there, and goes to hs[written[b] + offset, d]."""
     (read, written), (u_rz, u), (hu_rz, reset, hu) = rows, factors, work
     count, width = h.shape
-    times(h, u_rz[0], u_rz[1], 0, None, hu_rz[:count])
+    times(h, u_rz, hu_rz[:count])
     for b in range(count):
         gates = x[read[b] + offset, d]
         for k in range(2):
@@ -178,7 +177,7 @@ def _gru_cell(
                 store(gates, (k, j), sigmoid(load(gates, (k, j)) + load(hu_rz, (b, k * width + j))))
         for j in range(0, width, LANES):
             store(reset, (b, j), load(gates, (0, j)) * load(h, (b, j)))
-    times(reset[:count], u[0], u[1], 0, None, hu[:count])
+    times(reset[:count], u, hu[:count])
     for b in range(count):
         gates = x[read[b] + offset, d]
         for j in range(0, width, LANES):
@@ -195,7 +194,7 @@ def _gru_work(count: int, width: int) -> tuple[Array, Array, Array]:
 
 @kernel
 def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> None:
-    drop_baton()
+    release_spinlock()
     for t, count in enumerate(walk.running):
         _gru_cell(
             x,
@@ -207,14 +206,14 @@ def _gru(x: Array, walk: Walk, factors: Any, h: Array, work: Any, hs: Array) -> 
             work,
             hs,
         )
-    take_baton()
+    acquire_spinlock()
 
 
 def gru(x: Array, lengths: Array, matrices: Sequence[Any]) -> Array:
     (rows, directions, _, width), count = x.shape, len(lengths)
     hs, work = empty((rows, directions, width)), _gru_work(count, width)
     for d in range(directions):
-        factors = tuple(either_factor(u, count) for u in matrices[2 * d : 2 * d + 2])
+        factors = tuple(factor(u, count) for u in matrices[2 * d : 2 * d + 2])
         _gru(x, _walk(lengths, d), factors, _zeros(count, width), work, hs)
     return hs
 
@@ -231,7 +230,7 @@ def _gru_step(
     work: Any,
 ) -> None:
     """Gathers the states that move, and their inputs, a block at a time."""
-    drop_baton()
+    release_spinlock()
     slots, moving, count = places[0], places[1], 0
     for b, row in enumerate(which):
         if row >= 0:
@@ -243,11 +242,11 @@ def _gru_step(
         if count == len(states) or (count and b == len(which) - 1):
             _gru_cell(gates, 0, (slots, moving), 0, factors, states[:count], work, h[:, None])
             count = 0
-    take_baton()
+    acquire_spinlock()
 
 
 def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Any]) -> None:
-    width, factors = h.shape[1], tuple(either_factor(u, STEP_ROWS) for u in matrices)
+    width, factors = h.shape[1], tuple(factor(u, STEP_ROWS) for u in matrices)
     gates, states = empty((STEP_ROWS, 1, 3, width)), empty((STEP_ROWS, width))
     _gru_step(
         x,

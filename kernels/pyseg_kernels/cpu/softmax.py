@@ -5,13 +5,31 @@ import math
 import numpy as np
 
 from .. import Array
-from .access import load, store
+from .access import load, load_tile, store
 from .activation import exp
-from .baton import drop_baton, take_baton
 from .jit import inline, kernel
 from .memory import empty
-from .target import LANES
-from .vector import Vector, first_lane, keep, largest, maximum, splat, total
+from .spinlock import acquire_spinlock, release_spinlock
+from .target import LANES, ROWS
+from .vector import Tile, Vector, first_lane, keep, largest, maximum, splat, total
+
+QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores stay in level 1
+
+
+def padded(length: int) -> int:
+    """Room for whole vectors, in an odd number of cache lines, so that a column spreads over the cache."""
+    return (length + 31) // 32 * 32 + 16
+
+
+@inline
+def row_maxima(scores: Array, i: int, length: int) -> Tile:
+    """For the rows from i on. They run on from `length` to a whole vector, and that end is set to -inf."""
+    last = (length - 1) // LANES * LANES
+    tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
+    store(scores, (i, last), tops)
+    for j in range(0, last, LANES):
+        tops = maximum(load_tile(scores, (i, j)), tops)
+    return largest(tops)
 
 
 @inline
@@ -24,14 +42,14 @@ def _largest_in_row(x: Array, i: int) -> Vector:
 
 @kernel
 def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
-    drop_baton()
+    release_spinlock()
     width = logits.shape[1]
     for i, target in enumerate(targets):
         top, sums = _largest_in_row(logits, i), splat(0.0)
         for j in range(0, width, LANES):
             sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
         log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
-    take_baton()
+    acquire_spinlock()
 
 
 def log_probability(logits: Array, targets: Array) -> Array:

@@ -32,3 +32,8 @@ FLIPS_SIGNS = BYTE_DOT in ("avx2", "avx512")
 # keep the multipliers busy and leaves room for the operands. AVX2's bytes need more room than that.
 ROWS = 5 if BYTE_DOT == "avx2" else 6
 LANES = 32 if "avx512f" in FEATURES else 16 if _ARM or "avx" in FEATURES else 8
+
+# Whether the processor can round floats to bfloat16, and whether its dot product of them is twice
+# as fast as floats'. That is so on AMD's, which alone have SSE4a. Intel's gains nothing over floats.
+BF16_ROUNDING = "avx512bf16" in FEATURES
+BF16_DOT = BF16_ROUNDING and "sse4a" in FEATURES

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import backend
 from .activation import cross_entropy, dropout, log_probability
-from .attention import attention, attention_backward, rotate
+from .attention import attention, attention_backward, rotate, training_attention
 from .batches import bigram_buckets, cut, side_targets
 from .chain import crf_loss
 from .convolution import convolve, convolve_backward
@@ -30,8 +30,7 @@ from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, muon, together
 from .recurrent import gru, gru_backward, gru_step, lstm, lstm_backward
 
-# A recipe that trains in int8 on the CPU trains in bfloat16 here.
-int8_linear, int8_linear_backward, pack_int8 = linear, linear_backward, pack
+pack_int8 = pack
 
 
 def __getattr__(name: str) -> Any:

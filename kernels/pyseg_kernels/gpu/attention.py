@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import Array, BackendError
+from ..reference.attention import Rotary
 from ..reference.sequences import first_rows, positions
 from .cuda import BF16, cupy
 from .launch import Kernel, activations, constant, thread_per_pack, whole_packs
@@ -52,17 +53,34 @@ def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -
     kernel(len(tiles) * heads, tiles, heads, whole_packs(width), width**-0.5, *arrays)
 
 
-def attention(qkv: Array, lengths: Array) -> Array:
+def attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "bf16"
+) -> Array:
+    if rotary:
+        rotate(qkv, lengths, rotary.cos, rotary.sin)
     rows, _, heads, width = qkv.shape
     y = activations(rows, heads, whole_packs(width))
     _launch("attention", lengths, heads, width, _resized(qkv, y.shape[-1]), y)
     return _resized(y, width)
 
 
-def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
-    rows, _, heads, width = qkv.shape
-    dy, qkv = (_resized(x, whole_packs(width)) for x in (dy, qkv))
-    summaries, dqkv = cupy.empty((rows, heads, 2), np.float32), activations(*qkv.shape)
+def training_attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None, precision: str
+) -> tuple[Array, Array]:
+    return attention(qkv, lengths, rotary), qkv
+
+
+def attention_backward(
+    dy: Array, saved: Array, lengths: Array, rotary: Rotary | None = None
+) -> Array:
+    rows, _, heads, width = saved.shape
+    dy = _resized(dy, whole_packs(width))
+    qkv = _resized(saved, whole_packs(width))
+    summaries = cupy.empty((rows, heads, 2), np.float32)
+    dqkv = activations(*qkv.shape)
     for name in ("query_gradients", "key_gradients"):
         _launch(name, lengths, heads, width, dy, qkv, summaries, dqkv)
-    return _resized(dqkv, width)
+    dqkv = _resized(dqkv, width)
+    if rotary:
+        rotate(dqkv, lengths, rotary.cos, -rotary.sin)
+    return dqkv

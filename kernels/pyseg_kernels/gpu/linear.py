@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import Array
+from ..reference.linear import Saved
 from .contest import fastest_product
 from .embedding import embed
 from .launch import STRIPE, Kernel, activations, cover
@@ -13,27 +14,31 @@ BIAS_ROWS = 128  # to a block. With fewer, its time goes on the atomic additions
 _add_bias_backward = Kernel("activation.cu", "add_bias_backward")
 
 
-def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
+def pack(weight: Array, precision: str = "bf16", transpose: bool = False) -> Factor:
+    """The GPU has one precision, so a recipe that trains in int8 on the CPU gets bfloat16 here."""
+    return factor(weight).T if transpose else factor(weight)
+
+
+def linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> tuple[Array, Saved]:
     z = activations(len(x), len(bias))
     activated = activations(*z.shape) if gelu else None
-    fastest_product(factor(x), factor(weight), z, bias, activated)
-    return (z, None) if activated is None else (activated, z)
+    fastest_product(factor(x), packed, z, bias, activated)
+    if activated is None:
+        return z, Saved(x, None)
+    return activated, Saved(x, z)
 
 
 def linear_backward(
-    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
+    dy: Array, saved: Saved, packed_transpose: Factor, dweight: Array, dbias: Array
 ) -> Array:
-    sloped = None if z is None else activations(*dy.shape)
+    sloped = None if saved.z is None else activations(*dy.shape)  # dy times GELU's slope
     blocks = cover(len(dy), BIAS_ROWS), cover(dy.shape[1], STRIPE)
-    _add_bias_backward(blocks, dy, z, *dy.shape, sloped, dbias)
-    dz, dx = factor(dy if sloped is None else sloped), activations(*x.shape)
-    fastest_product(factor(x).T, dz, dweight)
-    fastest_product(dz, factor(weight).T, dx)
+    _add_bias_backward(blocks, dy, saved.z, *dy.shape, sloped, dbias)
+    dz = factor(dy if sloped is None else sloped)
+    dx = activations(*saved.x.shape)
+    fastest_product(factor(saved.x).T, dz, dweight)
+    fastest_product(dz, packed_transpose, dx)
     return dx
-
-
-def pack(weight: Array) -> Factor:
-    return factor(weight)
 
 
 def packed_linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> Array:

@@ -1,6 +1,8 @@
 """Every operation in plain NumPy: the specification, and the oracle for the kernels."""
 
-from .attention import attention, attention_backward, rotate
+from functools import partial
+
+from .attention import attention, attention_backward, rotate, training_attention
 from .batches import bigram_buckets, cut, side_targets
 from .beams import keep_best
 from .blas import parallel_map
@@ -18,13 +20,15 @@ from .device import (
     workers,
 )
 from .dropout import dropout
-from .int8 import int8_linear, int8_linear_backward, pack_int8, packed_int8_linear
+from .embedding import embed, scatter
 from .int16 import int16_attention
-from .linear import embed, linear, linear_backward, pack, packed_linear, scatter
+from .linear import linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adagrad_rows, adamw, muon
 from .recurrent import gru, gru_backward, gru_step, lstm, lstm_backward
 from .softmax import cross_entropy, log_probability
+
+pack_int8 = partial(pack, precision="int8")
 
 __all__ = [
     "adagrad_rows",
@@ -48,8 +52,6 @@ __all__ = [
     "gru",
     "gru_backward",
     "gru_step",
-    "int8_linear",
-    "int8_linear_backward",
     "int16_attention",
     "keep_best",
     "linear",
@@ -62,7 +64,6 @@ __all__ = [
     "nbest",
     "pack",
     "pack_int8",
-    "packed_int8_linear",
     "packed_linear",
     "parallel_map",
     "rotate",
@@ -73,6 +74,7 @@ __all__ = [
     "to_device",
     "to_host",
     "together",
+    "training_attention",
     "viterbi",
     "workers",
 ]

@@ -29,6 +29,18 @@ COARSE_FIT = (
 )
 COARSE_RANGE = 4.0
 
+# GELU's slope = 1/2 + x * (c0 + c1 x² + ...), to within 6e-4. It too reaches 0 and 1 at the ends.
+COARSE_SLOPE_FIT = (
+    0.798967843,
+    -0.266273266,
+    0.0584456188,
+    -8.3805534e-3,
+    7.87350148e-4,
+    -4.62521545e-5,
+    1.52699625e-6,
+    -2.14895358e-8,
+)
+
 
 def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
     """c0 + c1 x + c2 x² + ..., by Horner's rule."""
@@ -62,3 +74,8 @@ def gelu_backward(dy: Array, x: Array) -> Array:
     """dx = dy (Φ(x) + x φ(x)), where φ = Φ' is the normal density."""
     density = np.exp(-0.5 * x * x) * (2 * np.pi) ** -0.5
     return dy * (_normal_cdf(x) + x * density)
+
+
+def coarse_gelu_slope(x: Array) -> Array:
+    """Φ(x) + x φ(x) with no exponential, for int8 layers."""
+    return 0.5 + _odd_series(x, COARSE_SLOPE_FIT, COARSE_RANGE)

@@ -1,10 +1,20 @@
 """Multi-head self-attention, and rotary positions."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import Array
+from .int16 import int16_attention
 from .sequences import positions, spans
 from .softmax import softmax
+
+
+class Rotary(NamedTuple):
+    """The tables [T, D] of `rotate`."""
+
+    cos: Array
+    sin: Array
 
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
@@ -21,8 +31,17 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
     qk[:] = qk * cos[t, None, None] + swapped * sin[t, None, None]
 
 
-def attention(qkv: Array, lengths: Array) -> Array:
-    """y = P v with P = softmax(q kᵀ / √D), within each sequence and head. [N, 3, H, D] -> [N, H, D]."""
+def attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "fp32"
+) -> Array:
+    """y = P v with P = softmax(q kᵀ / √D), in each sequence and head (Vaswani et al., 2017).
+
+    qkv [N, 3, H, D] -> y [N, H, D]. With `rotary`, q and k are rotated first, perhaps in place.
+    """
+    if rotary:
+        rotate(qkv, lengths, rotary.cos, rotary.sin)
+    if precision == "int8":
+        return int16_attention(qkv, lengths)
     y = np.empty_like(qkv[:, 0])
     scale = qkv.shape[-1] ** -0.5
     for rows in spans(lengths):
@@ -32,12 +51,25 @@ def attention(qkv: Array, lengths: Array) -> Array:
     return y
 
 
-def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
+def training_attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None, precision: str
+) -> tuple[Array, Array]:
+    """`attention`, and what its backward pass needs, which here is the rotated qkv.
+
+    Beside "int8" linear layers, a back end may round the factors of its products to bfloat16.
+    """
+    return attention(qkv, lengths, rotary), qkv
+
+
+def attention_backward(
+    dy: Array, saved: Array, lengths: Array, rotary: Rotary | None = None
+) -> Array:
     """From y = P v: dv = Pᵀ dy and dP = dy vᵀ. From S = q kᵀ / √D: dq = dS k / √D and dk = dSᵀ q / √D.
 
     Between them, a row of softmax has ∂P_i/∂S_j = P_i ([i = j] - P_j), so dS = P (dP - Σ P dP).
     P is computed again, which costs less than keeping it.
     """
+    qkv = saved
     dqkv = np.empty_like(qkv)
     scale = qkv.shape[-1] ** -0.5
     for rows in spans(lengths):
@@ -50,4 +82,6 @@ def attention_backward(dy: Array, qkv: Array, lengths: Array) -> Array:
         dq[:] = scale * (ds @ k)
         dk[:] = scale * (ds.mT @ q)
         dv[:] = p.mT @ do
+    if rotary:
+        rotate(dqkv, lengths, rotary.cos, -rotary.sin)
     return dqkv

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import Array
-from .int8 import times
+from .linear import times
 
 
 def class_linear(x: Array, classes: Array, packed: Any, bias: Array, size: int) -> Array:

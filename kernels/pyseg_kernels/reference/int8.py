@@ -1,58 +1,65 @@
 """Linear maps in 8 bits, for inference and for training.
 
-Each product a @ b rounds every row of a and every column of b to 255 levels, with a scale of its own.
-The scales then stand outside the sum, which is all integers. No row of x affects another's result.
+A product a @ b rounds every row of a and every column of b to 255 levels, with a scale of its own:
+the vector-wise quantisation of LLM.int8() (Dettmers et al., 2022). The scales then stand outside
+the sum, which is all integers. No row of a affects another's result.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
-from . import activation
+from .activation import coarse_gelu, coarse_gelu_slope
+from .bfloat16 import round_to_bfloat16
 
-Quantized = tuple[Array, Array]  # levels, scales
+TINY = 1e-30  # keeps the scale of a row of zeros finite
+
+
+class Quantized(NamedTuple):
+    """Stands for levels * scale."""
+
+    levels: Array
+    scale: Array
+
+
+class Saved(NamedTuple):
+    """What `linear_backward` needs from the forward pass."""
+
+    x: Quantized
+    z: Array | None  # GELU's input, if there was one
 
 
 def quantize(x: Array, axis: int | tuple[int, ...], most: int = 127) -> Quantized:
-    """x ≈ levels * scale, with whole levels within ±most, and one scale for each slice along `axis`."""
-    top = np.maximum(np.abs(x).max(axis, keepdims=True), 1e-30)
-    return np.rint(x * (most / top)), top / most
+    """Whole levels within ±most, and one scale for each slice along `axis`."""
+    top = np.maximum(np.abs(x).max(axis, keepdims=True), TINY)
+    return Quantized(np.rint(x * (most / top)), top / most)
 
 
-def pack_int8(weight: Array) -> Quantized:
-    """A right-hand factor, quantised by column and laid out as this back end likes it."""
-    return quantize(weight, axis=0)
+def product(a: Quantized, b: Quantized) -> Array:
+    """BLAS has no integer product, so the levels stay in floats. Their sums are exact below 2²⁴."""
+    return (a.levels @ b.levels) * a.scale * b.scale
 
 
-def _product(a: Array, b: Quantized) -> Array:
-    """BLAS has no integer product, so the levels stay in floats here. Their sums are exact below 2²⁴."""
-    (a_levels, a_scale), (b_levels, b_scale) = quantize(a, axis=1), b
-    return (a_levels @ b_levels) * a_scale * b_scale
+def linear(x: Array, weight: Quantized, bias: Array, gelu: bool) -> tuple[Array, Saved]:
+    rounded_x = quantize(x, axis=1)
+    z = product(rounded_x, weight) + bias
+    if gelu:
+        return coarse_gelu(z), Saved(rounded_x, z)
+    return z, Saved(rounded_x, None)
 
 
-def packed_int8_linear(x: Array, packed: Quantized, bias: Array, gelu: bool) -> Array:
-    """`packed_linear`, from pack_int8(weight)."""
-    z = _product(x, packed) + bias
-    return activation.coarse_gelu(z) if gelu else z
-
-
-def times(x: Array, packed: Array | Quantized, columns: slice = slice(None)) -> Array:
-    """x @ weight[:, columns], from either pack(weight) or pack_int8(weight)."""
-    if isinstance(packed, tuple):
-        return _product(x, (packed[0][:, columns], packed[1][:, columns]))
-    return x @ packed[:, columns]
-
-
-def int8_linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
-    """`linear`, rounded just as inference will round it."""
-    z = _product(x, pack_int8(weight)) + bias
-    return (activation.coarse_gelu(z), z) if gelu else (z, None)
-
-
-def int8_linear_backward(
-    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
+def linear_backward(
+    dy: Array, saved: Saved, transposed_weight: Quantized, dweight: Array, dbias: Array
 ) -> Array:
-    """`linear_backward`, with both products in 8 bits. Rounding is treated as having a slope of 1."""
-    dz = dy if z is None else activation.gelu_backward(dy, z)
-    dweight += _product(x.T, pack_int8(dz))
+    """Rounding is treated as having a slope of 1: the straight-through estimator (Bengio, 2013).
+
+    dweight = xᵀ dz sums over the rows, so their scales cannot stand outside that sum. They move to
+    the other factor: xᵀ dz = levelsᵀ (scale * dz). So x is rounded once, and kept in 8 bits.
+    What else has to wait in memory does so in bfloat16.
+    """
+    dz = dy if saved.z is None else dy * coarse_gelu_slope(round_to_bfloat16(saved.z))
+    scaled_dz = quantize(round_to_bfloat16(saved.x.scale * dz), axis=0)
+    dweight += (saved.x.levels.T @ scaled_dz.levels) * scaled_dz.scale
     dbias += dz.sum(0)
-    return _product(dz, pack_int8(weight.T))
+    return product(quantize(dz, axis=1), transposed_weight)

@@ -1,44 +1,71 @@
-"""Embeddings and linear maps."""
+"""Linear maps. A weight is packed first, and how it was packed decides the precision."""
 
-import numpy as np
+from typing import NamedTuple
 
 from .. import Array
-from . import activation
+from . import activation, int8
+from .int8 import Quantized, quantize
+
+PRECISIONS = ("fp32", "int8")
 
 
-def embed(table: Array, ids: Array) -> Array:
-    """Rows ids [N] of table [V, C]. The gradient is sparse: row ids[n] of the table gets dy[n]."""
-    return table[ids]
+class Saved(NamedTuple):
+    """What `linear_backward` needs from the forward pass."""
+
+    x: Array
+    z: Array | None  # GELU's input, if there was one
 
 
-def scatter(values: Array, rows: Array, count: int) -> Array:
-    """[count, C], with values[n] in row rows[n] and zeros in the rest. No row is named twice."""
-    spread = np.zeros((count, values.shape[1]), values.dtype)
-    spread[rows] = values
-    return spread
+def check_precision(precision: str) -> None:
+    if precision not in PRECISIONS:
+        raise ValueError(f"the CPU computes in {' or '.join(PRECISIONS)}, not {precision!r}")
 
 
-def linear(x: Array, weight: Array, bias: Array, gelu: bool) -> tuple[Array, Array | None]:
-    """z = x [N, I] @ weight [I, O] + bias. Returns (z, None), or with `gelu`, (gelu(z), z)."""
-    z = x @ weight + bias
-    return (activation.gelu(z), z) if gelu else (z, None)
+def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Array | Quantized:
+    """weight [I, O], or its transpose, as this back end likes the right-hand factor of a product."""
+    check_precision(precision)
+    if transpose:
+        weight = weight.T
+    return quantize(weight, axis=0) if precision == "int8" else weight
+
+
+def times(x: Array, packed: Array | Quantized, columns: slice = slice(None)) -> Array:
+    """x @ weight[:, columns]"""
+    if isinstance(packed, Quantized):
+        part = Quantized(packed.levels[:, columns], packed.scale[:, columns])
+        return int8.product(quantize(x, axis=1), part)
+    return x @ packed[:, columns]
+
+
+def linear(
+    x: Array, packed: Array | Quantized, bias: Array, gelu: bool
+) -> tuple[Array, Saved | int8.Saved]:
+    """z = x [N, I] @ weight [I, O] + bias, or GELU(z); and what the backward pass needs."""
+    if isinstance(packed, Quantized):
+        return int8.linear(x, packed, bias, gelu)
+    z = x @ packed + bias
+    if gelu:
+        return activation.gelu(z), Saved(x, z)
+    return z, Saved(x, None)
 
 
 def linear_backward(
-    dy: Array, x: Array, weight: Array, z: Array | None, dweight: Array, dbias: Array
+    dy: Array,
+    saved: Saved | int8.Saved,
+    packed_transpose: Array | Quantized,
+    dweight: Array,
+    dbias: Array,
 ) -> Array:
-    """z[n, o] = Σ_i x[n, i] weight[i, o] + bias[o], so each factor's gradient is dz times the other."""
-    dz = dy if z is None else activation.gelu_backward(dy, z)
-    dweight += x.T @ dz
+    """z[n, o] = Σ_i x[n, i] weight[i, o] + bias[o]: each factor's gradient is dz times the other."""
+    if isinstance(saved, int8.Saved):
+        assert isinstance(packed_transpose, Quantized)
+        return int8.linear_backward(dy, saved, packed_transpose, dweight, dbias)
+    dz = dy if saved.z is None else activation.gelu_backward(dy, saved.z)
+    dweight += saved.x.T @ dz
     dbias += dz.sum(0)
-    return dz @ weight.T
+    return times(dz, packed_transpose)
 
 
-def pack(weight: Array) -> Array:
-    """Weights that will not change again, laid out as this back end's `packed_linear` likes them."""
-    return weight
-
-
-def packed_linear(x: Array, packed: Array, bias: Array, gelu: bool) -> Array:
-    """The output of `linear`, from pack(weight)."""
+def packed_linear(x: Array, packed: Array | Quantized, bias: Array, gelu: bool) -> Array:
+    """`linear` for inference, which saves nothing."""
     return linear(x, packed, bias, gelu)[0]

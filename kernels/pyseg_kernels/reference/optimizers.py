@@ -9,6 +9,7 @@ from .. import Array
 BETA1, BETA2, EPS = 0.9, 0.98, 1e-8
 MUON_MOMENTUM = 0.95
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
+NEWTON_SCHULZ_STEPS = 5
 
 
 def adamw(
@@ -30,7 +31,7 @@ def orthogonalize(x: Array, matmul: Callable[[Array, Array], Array] = np.matmul)
     """
     a, b, c = NEWTON_SCHULZ
     wide = x.shape[0] <= x.shape[1]
-    for _ in range(5):
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matmul(x, x.T) if wide else matmul(x.T, x)
         factor = matmul(gram, gram)
         factor *= c

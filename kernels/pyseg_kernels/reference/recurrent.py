@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import Array
-from .int8 import times
+from .linear import times
 from .sequences import steps
 
 
