@@ -145,8 +145,7 @@ class LanguageModel(Network):
         weight = np.pad(weight, ((0, 0), (0, padding)))
         bias = np.hstack([ops.to_host(layer.bias.value) for layer in self.members])
         bias = np.pad(bias, (0, padding), constant_values=NEVER)
-        pack = ops.pack_int8 if precision == "int8" else ops.pack
-        self.members_weight = pack(ops.to_device(weight))
+        self.members_weight = ops.pack(ops.to_device(weight), precision)
         self.members_bias = ops.to_device(bias)
         self.members = []
         super().freeze(precision)

@@ -103,6 +103,8 @@ class Trainer:
         if ops.asynchronous() or math.isfinite(loss):
             with ops.together():
                 ops.parallel_map(update, list(self.optimizers.values()))
+            for replica in self.replicas:
+                replica.weights_changed()
             if self.averages and step % AVERAGE_EVERY == 0:
                 self._update_averages(step)
         return ops.send_to_host(loss)
