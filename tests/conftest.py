@@ -64,17 +64,32 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture(scope="session")
-def erratic_model():
+def random_model(**fields):
     """Random weights, which put marks wherever they are allowed to."""
     counts = np.bincount(to_codes(SAMPLE.read_text(encoding="utf-8")), minlength=0x110000)
-    model = Model(
-        RECIPES["toy"].model.system, Vocabulary.from_counts(counts, 2), pairs=True, window=24
-    )
+    vocabulary = Vocabulary.from_counts(counts, 2)
+    model = Model(RECIPES["toy"].model.system, vocabulary, pairs=True, window=24, **fields)
     network = model.network(reference)
+    if model.layout:
+        network.encoder.embeddings.hints.embedding.table.std = 0.1
     network.initialize(np.random.default_rng(0))
     network.head.weight.value *= 30
     return replace(model, weights=network.weights())
+
+
+@pytest.fixture(scope="session")
+def erratic_model():
+    return random_model()
+
+
+@pytest.fixture(scope="session")
+def erratic_layout_model():
+    """It is swayed by every hint, doubts many breaks, and takes few lines for headings."""
+    model = random_model(layout=True)
+    bias = model.weights["head.bias"]
+    bias[0] = 4
+    bias[model.outputs["heading"].start] = 3
+    return model
 
 
 @pytest.fixture

@@ -1,11 +1,16 @@
 """A model that knows the answers, for testing all that surrounds a model."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
 import pyseg
+from pyseg.arrays import spans
 from pyseg.models.shared.decoder import Labels
 from pyseg.text.characters import from_codes
 from pyseg.text.gaps import Gaps
+from pyseg.text.hints import FILL
 from pyseg.text.pairs import PAIRS
 
 EDITION = """\
@@ -21,40 +26,60 @@ EDITION = """\
 
 
 class Oracle:
-    """Labels a passage as the edition has it. Any other gets only the breaks that its words have there."""
+    """Labels text as the edition has it, whatever its layout.
 
-    backend = "numpy"
+    Words that the edition lacks get only the breaks that their last three characters have there.
+    """
 
-    def __init__(self, edition):
+    search_backend = "numpy"
+
+    def __init__(self, model, edition):
         gaps = Gaps(edition)
-        self.text, self.marks = from_codes(gaps.codes), gaps.labels
-        self.tags = [gaps.tags(pairs) for pairs in PAIRS]
-        self.seen = []
+        self.model = model
+        ends = gaps.lengths.cumsum()
+        self.text = from_codes(np.insert(gaps.codes, ends, ord("\n")))
+        columns = [gaps.labels, *(gaps.tags(pairs) for pairs in PAIRS)]
+        self.labels = np.insert(np.stack(columns, 1), ends, 0, axis=0)
+        self.seen = []  # the passages
+        self.hints = None
 
-    def label(self, codes, lengths):
-        marks, tags = np.zeros(len(codes), int), np.zeros((2, len(codes)), int)
-        for stop, length in zip(lengths.cumsum(), lengths, strict=True):
-            rows = slice(stop - length, stop)
+    def paragraphs(self, passage, line_ends):
+        """A line goes on into the next if the edition has those words together."""
+        start = 0
+        for stop, following in pairwise([*line_ends, len(passage)]):
+            if passage[max(start, stop - 4) : min(following, stop + 4)] not in self.text:
+                yield passage[start:stop]
+                start = stop
+        yield passage[start:]
+
+    def answers(self, words):
+        if (start := self.text.find(words)) >= 0:
+            return self.labels[start : start + len(words)]
+        answers = np.zeros((len(words), 3), int)
+        for n in range(len(words)):
+            if (start := self.text.find(words[max(0, n - 2) : n + 1])) >= 0:
+                answers[n, 0] = self.labels[start + min(n, 2), 0]
+        return answers
+
+    def label(self, codes, lengths, hints=None, closes=None):
+        self.hints = hints
+        is_line_end = np.zeros(len(codes)) if hints is None else hints[:, FILL]
+        paragraphs = []
+        for rows in spans(lengths):
             self.seen.append(passage := from_codes(codes[rows]))
-            if (start := self.text.find(passage)) >= 0:
-                marks[rows] = self.marks[start : start + length]
-                tags[:, rows] = [column[start : start + length] for column in self.tags]
-            else:
-                found = [
-                    self.text.find(passage[max(0, n - 2) : n + 1]) + min(n, 2)
-                    for n in range(length)
-                ]
-                marks[rows] = [
-                    self.marks[f] * (self.text[f] == c) for f, c in zip(found, passage, strict=True)
-                ]
-        pairs = {
+            paragraphs += self.paragraphs(passage, 1 + np.flatnonzero(is_line_end[rows]))
+        marks, *tags = np.vstack([np.zeros((0, 3), int), *map(self.answers, paragraphs)]).T
+        others = {
             kind.name: np.eye(len(kind.depths), dtype="f")[column]
             for kind, column in zip(PAIRS, tags, strict=True)
         }
-        return Labels(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, pairs)
+        ends = np.isin(np.arange(len(codes)) + 1, np.cumsum([len(p) for p in paragraphs]))
+        others["paragraph_end"] = np.stack([~ends, ends], 1).astype("f")
+        return Labels(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, others)
 
 
-def knowing(model, edition=EDITION):
+def knowing(model, edition=EDITION, layout=True):
+    model = replace(model, layout=layout)
     segmenter = pyseg.Segmenter(model)
-    segmenter.labeller = Oracle(edition)
+    segmenter.labeller = Oracle(model, edition)
     return segmenter

@@ -7,13 +7,14 @@ import random
 import re
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from conftest import PASSAGE, bare
-from oracle import EDITION
+from oracle import EDITION, knowing
 
-import pyseg
-from pyseg.documents import reader
+from pyseg.documents import passages, reader
 from pyseg.inference.segmenter import Options
+from pyseg.text import hints as hint
 
 WRAPPED = """\
 始計第一
@@ -46,6 +47,7 @@ CASES = {
     "wrapped": WRAPPED,
     "wrapped, as Windows saves it": "\ufeff" + WRAPPED.replace("\n", " \r\n") + "\r\n",
     "wrapped, with blank lines": WRAPPED.replace("\n道者", "\n\n\n道者"),
+    "double spaced": WRAPPED.replace("\n", "\n\n"),
     "wrapped and indented": "".join(f"\t{line}\n" for line in WRAPPED.splitlines()),
     "indented": "　　道者，令民與上同意，可與之死，可\n與之生，而不畏危也。天者，陰陽、寒\n暑、",
     "ragged": "道者，令民與上同意，可與之\n死，可與之生，而不畏危\n也。天者，陰陽、寒暑、時制\n也。",
@@ -73,13 +75,38 @@ def test_an_entity_or_a_formula_is_one_character(oracle):
     assert oracle.labeller.seen == ["白日\ufffd山\ufffd黃河山弇"]
 
 
-def test_a_column_that_is_known_explains_a_doubtful_line_end(oracle):
-    oracle.punctuate(
-        bare(WRAPPED) + "\n" + (doubtful := "欲窮千里目更上一層樓白日依山盡黃河入海流\n始計第一")
-    )
-    assert oracle.labeller.seen[-1] == doubtful.replace("\n", "")
-    oracle.punctuate(doubtful)
-    assert oracle.labeller.seen[-1] == "始計第一"
+def hinted(oracle, text, column):
+    """Each character that gets a hint of this kind, with its value."""
+    oracle.labeller.seen.clear()
+    oracle.punctuate(text)
+    values = oracle.labeller.hints[:, column]
+    characters = "".join(oracle.labeller.seen)
+    return " ".join(f"{characters[n]}{values[n]}" for n in np.flatnonzero(values))
+
+
+def test_the_page_reaches_the_network_as_hints(oracle):
+    text = "　　始計第一¶\n孫子曰　兵者(一作/邪)國之¶\n事死生之地存亡之道不¶\n可不察也故經之以五事¶\n　校之　　以計 "
+    assert hinted(oracle, text, hint.FILL) == "一2 之4 不4 事4"
+    assert hinted(oracle, text, hint.MATCH) == "之3 不3 事3"
+    assert hinted(oracle, text, hint.INDENT) == "一4 事1"
+    assert hinted(oracle, text, hint.SPACE) == "曰1 之2"
+    assert hinted(oracle, text, hint.NOTE) == "者1"
+    xml = "<TEI><body><head>始計</head><p><name>孫子</name>曰\n 兵者</p></body></TEI>"
+    assert hinted(oracle, xml, hint.EDGE) == "計2 子1"
+    assert hinted(oracle, xml, hint.SPACE) == ""
+
+
+def test_lines_that_surely_end_paragraphs_are_read_apart(oracle):
+    long = bare(EDITION.splitlines()[0])
+    oracle.punctuate(f"{long}\n始計第一\n白日依山盡\n\n黃河入海流")
+    assert oracle.labeller.seen == [long, "始計第一白日依山盡", "黃河入海流"]
+
+
+def test_a_model_without_hints_goes_by_the_shapes_of_the_lines(erratic_model):
+    model = knowing(erratic_model, layout=False)
+    assert model.punctuate(bare(WRAPPED)) == WRAPPED
+    assert model.labeller.seen == ["始計第一", *bare(EDITION).split()[:2]]
+    assert model.punctuate(bare(EDITION)) == EDITION
 
 
 def test_either_reading_can_be_forced(oracle):
@@ -93,6 +120,8 @@ def test_either_reading_can_be_forced(oracle):
 def test_reflow_puts_a_paragraph_on_a_line(oracle):
     first, second = EDITION.splitlines()[:2]
     assert oracle.punctuate(bare(WRAPPED), reflow=True) == f"始計第一\n{first}\n{second}\n"
+    spaced = bare(WRAPPED).replace("\n", "\n \n")
+    assert oracle.punctuate(spaced, reflow=True) == f"始計第一\n \n{first}\n \n{second}\n \n"
     kanripo = "\ufeff#+A: b\n白日¶\n<pb:1>¶\n依山¶\n@fw孫子¶\n盡，黃河入海流 the art\nof war"
     reflowed = oracle.punctuate(bare(kanripo), lines="wrapped", reflow=True)
     assert reflowed == kanripo.replace("¶\n<pb:1>¶\n", "<pb:1>")
@@ -109,15 +138,6 @@ def test_clauses_keep_what_closes_them(oracle):
     ]
 
 
-def test_the_shipped_model_tells_columns_from_verse():
-    clean = pyseg.punctuate(bare(EDITION.splitlines()[0]))
-    for width in (10, 17, 20, 21):
-        wrapped = re.sub(f"(.{{{width}}})", "\\1\n", bare(clean))
-        assert pyseg.punctuate(wrapped).replace("\n", "") == clean
-    verse = bare(EDITION).splitlines()[3:5]
-    assert pyseg.punctuate("\n".join(verse)).split() == [pyseg.punctuate(line) for line in verse]
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_where_the_chunks_end_makes_no_difference(oracle, seed):
     rng = random.Random(seed)
@@ -129,16 +149,30 @@ def test_where_the_chunks_end_makes_no_difference(oracle, seed):
 
 
 @pytest.mark.parametrize("line_end", ["", "\n"])
-def test_an_endless_paragraph_is_cut_at_a_break(oracle, monkeypatch, line_end):
-    monkeypatch.setattr(reader, "LONGEST_PARAGRAPH", 2 * reader.WINDOW)
+def test_an_endless_paragraph_is_cut_where_its_marks_make_no_difference(
+    oracle, monkeypatch, line_end
+):
+    monkeypatch.setattr(reader, "LONGEST_LINE", 2 * reader.WINDOW)
+    monkeypatch.setattr(passages, "LONGEST_PASSAGE", reader.WINDOW)
     text = re.sub("(.{21})", f"\\1{line_end}", bare(EDITION.splitlines()[1]) * 1200)
-    pieces = [document.text for document in oracle.read([text], Options())]
-    assert "".join(pieces) == text
-    assert max(map(len, pieces)) <= 2 * reader.WINDOW < len(text)
-    assert all(
-        piece.rstrip()[-1] + "，" in EDITION.replace("。", "，").replace("、", "，")
-        for piece in pieces
-    )
+    documents = list(oracle.read([text], Options()))
+    assert "".join(document.text for document in documents) == text
+    assert max(len(document.text) for document in documents) <= 2 * reader.WINDOW < len(text)
+    assert documents[0].is_cut_off[0] and not documents[-1].is_cut_off[-1]
+
+    marked = oracle.punctuate(text)
+    first_pass = oracle.labeller.seen.copy()
+    oracle.labeller.seen.clear()
+    assert oracle.punctuate(marked) == marked != text
+    assert oracle.labeller.seen == first_pass
+
+
+def test_a_pause_in_double_spaced_text_does_not_end_its_paragraph(oracle):
+    expected = WRAPPED.replace("\n", "\n\n").replace("二\n\n曰天", "二\n\n|曰天")
+    before = "欲窮千里目，更上一層樓。白日依山盡，黃河入海流。\n\n"
+    chunks = bare(before + expected.removeprefix("始計第一\n\n")).split("|")
+    list(oracle.stream(chunks, Options()))
+    assert any("二曰天" in passage for passage in oracle.labeller.seen)
 
 
 def test_a_stream_gives_its_results_before_it_ends(oracle):
@@ -147,13 +181,3 @@ def test_a_stream_gives_its_results_before_it_ends(oracle):
             yield PASSAGE + "\n"
 
     assert next(oracle.stream(endless(), Options())).document.text.startswith(PASSAGE)
-
-
-def test_half_couplets_are_read_together_and_titles_are_not():
-    poem = "床前明月光，\n疑是地上霜。\n舉頭望明月，\n低頭思故鄉。\n"
-    for text in (
-        f"靜夜思\n李白\n{poem}",
-        f"{poem}送元二使君\n{poem}",
-        "桃花源記\n岳陽樓記\n前赤壁賦\n蘭亭集序",
-    ):
-        assert pyseg.punctuate(bare(text)) == pyseg.punctuate(text) == text

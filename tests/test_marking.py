@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 from conftest import bare
-from oracle import EDITION
+from oracle import EDITION, knowing
 
 from pyseg.decode.pairs import balanced_tags
-from pyseg.inference.marking import choose_marks
 from pyseg.models.shared.decoder import Labels
 from pyseg.text.gaps import Gaps
+from pyseg.text.hints import ANY_MARK, MARK
 from pyseg.text.pairs import QUOTES, TITLES
 
 
@@ -71,22 +71,50 @@ def test_existing_marks_stay(oracle, text, expected):
     assert oracle.punctuate(text) == expected
 
 
-def added(text, breaks):
-    breaks = np.array(breaks, "f")
-    labels = Labels(np.ones(len(breaks), int), breaks, breaks > 0.5, {})
-    return np.flatnonzero(choose_marks(Gaps(text), labels, 0.5, False).marks).tolist()
+class Wavering:
+    """Reads 甲乙，丙，丁戊。 But told of a break after 甲, it doubts the one after 乙."""
+
+    search_backend = "numpy"
+
+    def __init__(self, model):
+        self.model = model
+
+    def label(self, codes, lengths, hints, closes=None):
+        breaks = np.array([0.1, 0.8, 0.7, 0.1, 0.9], "f")
+        if hints[0, MARK]:
+            breaks[[1, 3]] = 0.2, 0.9
+        return Labels(np.array([1, 1, 1, 1, 2]), breaks, breaks > 0.5, {})
 
 
-def test_a_mark_rules_out_its_doubtful_neighbour_but_not_a_sure_one():
-    assert added("甲乙丙丁", [0, 0.3, 0.7, 0]) == [2]
-    assert added("甲乙，丙丁", [0, 0.3, 0.7, 0]) == []
-    assert added("甲乙，丙丁", [0, 0.99, 0.99, 0]) == [2]
+def test_a_new_break_must_be_found_both_without_the_old_marks_and_with_them(oracle):
+    oracle.labeller = Wavering(oracle.model)
+    assert oracle.punctuate("甲乙丙丁戊", pairs="none") == "甲乙，丙，丁戊。"
+    assert oracle.punctuate("甲、乙丙丁戊", pairs="none") == "甲、乙丙，丁戊。"
+    assert oracle.predict("甲、乙丙丁戊")[0].probability == pytest.approx(0.2)
 
 
-def test_a_thorough_editor_is_trusted_on_doubtful_gaps():
-    breaks = [0, 0.6, 0, 1, 0, 1, 0, 1, 0, 1]
-    assert added("甲乙丙丁戊己庚辛壬癸。", breaks) == [1, 3, 5, 7]
-    assert added("甲乙丙丁，戊己，庚辛，壬癸。", breaks) == []
+@pytest.mark.parametrize(
+    ("text", "options", "shown"),
+    [
+        ("白日依山盡；黃河。入海流", {}, [7, 2]),
+        ("白日依山盡。黃河。入海流", {}, [ANY_MARK, ANY_MARK]),
+        ("白日依山盡；黃河。入海流", {"existing": "retype"}, [7, ANY_MARK]),
+    ],
+)
+def test_the_network_is_shown_the_marks_that_are_there(oracle, text, options, shown):
+    oracle.punctuate(text, **options)
+    hints = oracle.labeller.hints[:, MARK]
+    assert hints[hints > 0].tolist() == shown
+
+
+def test_one_title_that_is_there_does_not_stop_the_others(erratic_model):
+    expected = "見《史記》及《漢書》、〈禮運〉。"
+    model = knowing(erratic_model, "見《史記》及《漢書》、《禮運》。")
+    assert model.punctuate("見《史記》及漢書〈禮運〉") == expected
+
+
+def test_speech_after_a_comma_keeps_its_last_mark_inside(oracle):
+    assert oracle.punctuate("问曰，何谓也？") == "问曰，“何谓也？”"
 
 
 def test_retype_keeps_the_old_breaks_and_adds_none(oracle):

@@ -54,9 +54,9 @@ ELEMENTS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def model(erratic_model):
-    return pyseg.Segmenter(erratic_model, "numba")
+@pytest.fixture(scope="module", params=["erratic_model", "erratic_layout_model"])
+def model(request):
+    return pyseg.Segmenter(request.getfixturevalue(request.param), "numba")
 
 
 def words(rng):
@@ -107,7 +107,7 @@ def test_only_signs_are_inserted_into_arbitrary_text(model):
         text = arbitrary_text(seed, "「」《》")
         added += len(insertions(text, result := model.punctuate(text)))
         assert model.punctuate(result) == result, seed
-        assert "".join(model.segment(text)) == text, seed
+        assert "".join(model.segment(text)) == "".join(model.paragraphs(text)) == text, seed
         marked, remaining = (
             [gap for gap in model.predict(text) if gap.mark],
             list(model.punctuate(text, pairs="none")),

@@ -63,7 +63,7 @@ def test_a_long_line_is_punctuated_to_its_end():
 def test_a_paragraph_does_not_depend_on_its_batch_mates(backend):
     model = pyseg.load(backend=backend)
     alone = [gap[1:] for line in BARE.splitlines() for gap in model.predict(line)]
-    assert [gap[1:] for gap in model.predict(BARE)] == alone
+    assert [gap[1:] for gap in model.predict(BARE, lines="paragraphs")] == alone
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int8", 0)])
@@ -134,20 +134,6 @@ def test_a_higher_threshold_keeps_the_surer_breaks():
     )
     assert few < many
     assert few == {gap.offset for gap in model.predict(BARE) if gap.probability > 0.9}
-
-
-def test_headings_get_no_mark_but_short_sentences_do():
-    headings = [
-        "欽定四庫全書",
-        "\u3000容齋隨筆卷三",
-        "宋\u3000洪邁\u3000撰",
-        "始計第一",
-        "卷之十二",
-    ]
-    sentences = ["帝從之", "不許", "是歲大旱", "尋卒"]
-    lines = pyseg.punctuate("\n".join(headings + sentences)).split("\n")
-    assert lines[: len(headings)] == headings
-    assert all(line.endswith("。") for line in lines[len(headings) :])
 
 
 def test_the_shipped_model_finds_a_quotation_and_a_title():

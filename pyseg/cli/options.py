@@ -9,10 +9,10 @@ from pathlib import Path
 
 from .. import set_threads
 from ..backends import BACKENDS, PRECISIONS
-from ..documents.plain import LINES
+from ..documents.passages import LINES
 from ..errors import PysegError, explain
+from ..inference.placing import STYLES
 from ..inference.segmenter import EXISTING
-from ..text.pairs import STYLES
 from ..text.tags import SCHEMES
 from . import commands
 

@@ -1,13 +1,11 @@
-"""The likeliest tags for one kind of pair that balance and nest. `pyseg.text.pairs` explains the tags."""
+"""The likeliest tags for a kind of pair that balance and nest. `text.pairs` explains the tags."""
 
 import numpy as np
 
-from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import first_rows, last_rows
+from ..arrays import Array, first_rows, last_rows
+from .chain import viterbi
 
-from . import viterbi
-
-# A passage is not searched unless some character is in a pair with more than this probability.
+# A passage is searched only if some character is in a pair with more than this probability.
 UNLIKELY = 0.05
 
 
@@ -22,29 +20,38 @@ def balanced_tags(
 ) -> Array:
     """Tags [N] from their probabilities p [N, K], for passages of these lengths.
 
-    No pair spans a gap where `outside` [N] holds, and none opens or closes in one where `level` does.
+    No pair spans a gap where `outside` [N] holds. None opens or closes where `level` [N] does.
 
-    The network gives each character's tag alone. Multiplying those would count the evidence for a long
-    pair once for every character in it. So they are read as a Markov chain over the depths:
+    The network gives each character's tag alone. Multiplying those would count the evidence for a
+    long pair once for every character in it. So they are read as a Markov chain over the depths:
 
         score = Σ log P(tag | the depth before it) + bonus * the number of pairs
 
-    The likeliest path has too few pairs, since the chance of one is spread over its possible ends,
-    and `bonus` makes up for that. The passages are searched whole, so windows play no part.
+    The likeliest path has too few pairs, since the chance of one is spread over its possible
+    ends. `bonus` makes up for that. The passages are searched whole, so windows play no part.
     """
     tags = np.zeros(len(p), int)
-    searched = (np.minimum.reduceat(p[:, 0], first_rows(lengths)) < 1 - UNLIKELY).repeat(lengths)
+    least_p_of_none = np.minimum.reduceat(p[:, 0], first_rows(lengths))
+    searched = (least_p_of_none < 1 - UNLIKELY).repeat(lengths)
     if not searched.any():
         return tags
-    before, at, after = depths.T
+
+    # No pair spans the end of a passage, so all of them can be searched as one sequence.
     outside = outside.copy()
     outside[last_rows(lengths)] = True
-    p, outside, level = p[searched] + 1e-9, outside[searched], level[searched]
-    given = np.stack([p[:, before == depth].sum(1) for depth in range(at.max() + 1)], 1)
-    scores = np.log(p / given[:, before]) + np.float32(bonus) * (at - before).astype(np.float32)
-    scores[outside[:, None] & (after > 0) | level[:, None] & (at > after)] = -np.inf
-    scores[1:][level[:-1, None] & (at > before)] = -np.inf
+    outside = outside[searched]
+    level = level[searched]
+    p = p[searched] + 1e-9
+
+    before, at, after = depths.T  # each [K]
+    p_depth = np.stack([p[:, before == depth].sum(1) for depth in range(at.max() + 1)], 1)
+    opened = (at - before).astype(np.float32)
+    scores = np.log(p / p_depth[:, before]) + np.float32(bonus) * opened  # [N, K]
+
+    scores[np.ix_(outside, after > 0)] = -np.inf
+    scores[np.ix_(level, at > after)] = -np.inf  # none closes in such a gap
+    scores[1:][np.ix_(level[:-1], at > before)] = -np.inf  # and the next character opens none
     scores[0, before > 0] = -np.inf
     transitions = np.where(after[:, None] == before, 0.0, -np.inf)
-    tags[searched] = viterbi(scores, transitions, backend=backend)[0]
+    tags[searched], _ = viterbi(scores, transitions, backend=backend)
     return tags

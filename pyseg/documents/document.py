@@ -1,41 +1,53 @@
 """A piece of text, the clean passages that a model should see in it, and the way back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import last_rows, run_rows
-
+from ..arrays import Array, last_rows, run_rows
 from ..text.characters import from_codes, to_codes
 from ..text.edits import BEFORE, OVER, Edits, splice
+from ..text.hints import FILL, SIZES
 
 GLYPH = "\ufffd"  # stands for a character that an edition had to spell out
+JOIN = "\u2009"  # stands for a line end that is read across. It ends a URL, but is not a space.
 
 
 class Run(NamedTuple):
-    """text[start:stop] is read as `seen`: itself, or else one character that stands for all of it."""
+    """text[start:stop] is read as `seen`: itself, or one character that stands for all of it."""
 
     start: int
     stop: int
     seen: str
+    hints: Array | None = None  # [9], for the gap in which the run ends
 
 
-class Paragraph(NamedTuple):
+class Join(NamedTuple):
+    """text[start:stop] is part of a line end, and goes if the two lines are written as one."""
+
     start: int
-    passages: list[list[Run]]  # the main text, and then each note
-    joins: Sequence[
-        tuple[int, int]
-    ] = ()  # the line ends that it is read across, with their padding
+    stop: int
+    next_line: int  # where the second of them starts
+
+
+class Passage(NamedTuple):
+    """What the model reads in one go: a paragraph, or lines that may turn out to be several."""
+
+    start: int
+    main: list[Run]
+    notes: list[list[Run]]
+    joins: Sequence[Join] = ()
+    cut_off: bool = False  # whether it stops only because it had grown too long
 
 
 @dataclass(frozen=True)
 class Document:
-    """`clean` has a passage to a line, and clean[k] stands for text[starts[k] : stops[k]].
+    """`clean` has a line for each passage's main text, and then one for each of its notes.
 
-    Whatever no clean character stands for is layout or markup, which no edit can touch.
+    clean[k] stands for text[starts[k] : stops[k]]. Whatever no clean character stands for is
+    layout or markup, which no edit can touch.
     """
 
     text: str
@@ -43,71 +55,111 @@ class Document:
     starts: Array
     stops: Array
     paragraphs: Array  # [P], where each starts in the text
-    joins: Array  # [J, 2]
+    joins: Array  # [J, 3], see `Join`
     is_note: Array  # for each line of `clean`
+    is_cut_off: Array  # likewise
+    hint_places: Array  # [Q], in `clean`
+    hints: Array  # [Q, 9]
     is_xml: bool = False
 
     @classmethod
     def of(
-        cls, text: str, start: int, stop: int, paragraphs: list[Paragraph], is_xml: bool = False
+        cls, text: str, start: int, stop: int, passages: list[Passage], is_xml: bool = False
     ) -> "Document":
-        """For text[start:stop], in which these paragraphs lie."""
-        runs = [
-            run
-            for paragraph in paragraphs
-            for passage in paragraph.passages
-            for run in (*passage, Run(stop, stop, "\n"))
-        ]
-        first, last, sizes = (
-            np.array([(a, b, len(seen)) for a, b, seen in runs], int).reshape(-1, 3).T
-        )
-        starts = run_rows(first - start, sizes)
+        """For text[start:stop], in which these passages lie."""
+        runs: list[Run] = []
+        is_note = []
+        is_cut_off = []
+        for passage in passages:
+            for line in (passage.main, *passage.notes):
+                runs += line
+                runs.append(Run(stop, stop, "\n"))
+                is_note.append(line is not passage.main)
+                is_cut_off.append(line is passage.main and passage.cut_off)
+
+        spans = np.array([(run.start, run.stop, len(run.seen)) for run in runs], int)
+        run_starts, run_stops, sizes = spans.reshape(-1, 3).T
+        starts = run_rows(run_starts - start, sizes)
         stops = starts + 1
-        stops[last_rows(sizes)] = last - start
-        joins = np.array(
-            [join for paragraph in paragraphs for join in paragraph.joins], int
-        ).reshape(-1, 2)
-        heads = np.array([paragraph.start for paragraph in paragraphs], int)
-        clean = "".join([run.seen for run in runs])
-        is_note = np.array(
-            [n > 0 for paragraph in paragraphs for n in range(len(paragraph.passages))], bool
-        )
+        run_ends = last_rows(sizes)
+        stops[run_ends] = run_stops - start
+        hinted = [index for index, run in enumerate(runs) if run.hints is not None]
+        joins = [join for passage in passages for join in passage.joins]
         return cls(
-            text[start:stop], clean, starts, stops, heads - start, joins - start, is_note, is_xml
+            text=text[start:stop],
+            clean="".join([run.seen for run in runs]),
+            starts=starts,
+            stops=stops,
+            paragraphs=np.array([passage.start for passage in passages], int) - start,
+            joins=np.array(joins, int).reshape(-1, 3) - start,
+            is_note=np.array(is_note, bool),
+            is_cut_off=np.array(is_cut_off, bool),
+            hint_places=run_ends[hinted],
+            hints=np.array([runs[i].hints for i in hinted], np.int8).reshape(-1, len(SIZES)),
+            is_xml=is_xml,
+        )
+
+    @property
+    def open_line_ends(self) -> Array:
+        """The places in `clean` of the line ends that may or may not end a paragraph."""
+        return self.hint_places[self.hints[:, FILL] > 0]
+
+    def divided(self, line_ends: Array) -> "Document":
+        """The document in which paragraphs do end at these of its `open_line_ends`."""
+        if not len(line_ends):
+            return self
+        codes = to_codes(self.clean).copy()
+        lines = np.searchsorted(np.flatnonzero(codes == ord("\n")), line_ends)
+        codes[line_ends] = ord("\n")
+        next_lines = self.starts[line_ends]
+        still_open = ~np.isin(self.hint_places, line_ends)
+        return replace(
+            self,
+            clean=from_codes(codes),
+            paragraphs=np.union1d(self.paragraphs, next_lines),
+            joins=self.joins[~np.isin(self.joins[:, 2], next_lines)],
+            is_note=np.insert(self.is_note, lines, False),
+            is_cut_off=np.insert(self.is_cut_off, lines, False),
+            hint_places=self.hint_places[still_open],
+            hints=self.hints[still_open],
         )
 
     def locate(self, edits: Edits) -> tuple[Array, Array]:
-        """The part of the text that each edit of the clean text replaces. An insertion's is empty."""
-        starts, stops = self.starts[edits.places], self.stops[edits.places]
-        return np.where(edits.sides <= OVER, starts, stops), np.where(
-            edits.sides == BEFORE, starts, stops
+        """The start and stop of the text that each edit replaces. An insertion's are equal."""
+        starts = self.starts[edits.places]
+        stops = self.stops[edits.places]
+        return (
+            np.where(edits.sides <= OVER, starts, stops),
+            np.where(edits.sides == BEFORE, starts, stops),
         )
 
     def edited(self, edits: Edits, reflow: bool = False) -> str:
         """The text with these edits. `reflow` also takes out the line ends inside paragraphs."""
         starts, stops = self.locate(edits)
         removed = np.stack([starts, stops], 1)[edits.sides == OVER]
-        return splice(
-            self.text, starts, edits.signs, np.vstack([removed, self.joins]) if reflow else removed
-        )
+        if reflow:
+            removed = np.vstack([removed, self.joins[:, :2]])
+        return splice(self.text, starts, edits.signs, removed)
 
     def without(self, unwanted: Array) -> "Document":
-        """The document that is left when the clean characters where `unwanted` holds are taken out."""
+        """The document with its clean characters taken out where `unwanted` holds."""
         removed = np.stack([self.starts, self.stops], 1)[unwanted]
         removed = removed[removed[:, 0].argsort()]
-        gone = np.append(0, (removed[:, 1] - removed[:, 0]).cumsum())
+        removed_so_far = np.append(0, (removed[:, 1] - removed[:, 0]).cumsum())
 
         def moved(offsets: Array) -> Array:
-            return offsets - gone[np.searchsorted(removed[:, 1], offsets, side="right")]
+            return offsets - removed_so_far[np.searchsorted(removed[:, 1], offsets, side="right")]
 
+        kept = ~unwanted
         nothing = np.zeros(0, int)
-        return Document(
-            splice(self.text, nothing, nothing, removed),
-            from_codes(to_codes(self.clean)[~unwanted]),
-            moved(self.starts[~unwanted]),
-            moved(self.stops[~unwanted]),
-            moved(self.paragraphs),
-            moved(self.joins),
-            self.is_note,
-            self.is_xml,
+        return replace(
+            self,
+            text=splice(self.text, nothing, nothing, removed),
+            clean=from_codes(to_codes(self.clean)[kept]),
+            starts=moved(self.starts[kept]),
+            stops=moved(self.stops[kept]),
+            paragraphs=moved(self.paragraphs),
+            joins=moved(self.joins),
+            # A hint on a character that goes moves to the one before, which is in the same gap.
+            hint_places=kept.cumsum()[self.hint_places] - 1,
         )

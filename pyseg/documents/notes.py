@@ -1,68 +1,54 @@
-"""Taking the notes out of a paragraph, so that its sentences can be read across them."""
+"""Taking the notes out of a passage, so that its sentences can be read across them."""
 
 from collections import Counter
 
-from .document import Run
+from ..text.hints import NOTE, one_hint
+from .document import JOIN, Run
 
 # A reader gives each of these a run of its own. The last pair is for notes that markup declares.
 BRACKETS = {"【": "】", "（": "）", "(": ")", "<note>": "</note>"}
 COLUMN_BREAK = "/"  # Kanripo writes a note in two columns as (right/left)
+
 _OPENERS = {closer: opener for opener, closer in BRACKETS.items()}
-
-
-def _rejoined(runs: list[Run]) -> list[Run]:
-    """A note in (columns) that runs on is closed at each line's end and opened again. Undo that."""
-    kept: list[Run] = []
-    closed = None  # where in `kept` a ) stands, if only space has followed it
-    for run in runs:
-        # A run of no length is a line end that was read across, or the end of a line of commentary in XML.
-        if (
-            run.seen == "("
-            and closed is not None
-            and any(start == stop for start, stop, _ in kept[closed:])
-        ):
-            del kept[closed:]
-            closed = None
-            continue
-        closed = len(kept) if run.seen == ")" else closed if run.seen.isspace() else None
-        kept.append(run)
-    return kept
+_NOTE_HINT = one_hint(NOTE, 1)
 
 
 def _matched(runs: list[Run]) -> set[int]:
-    """The places of the brackets that have partners. One without is only a character."""
+    """The indices of the brackets that have partners. One without is only a character."""
     matched: set[int] = set()
-    stack: list[int] = []
-    waiting: Counter[str] = Counter()
-    for place, run in enumerate(runs):
+    stack: list[int] = []  # the brackets that are open
+    open_counts: Counter[str] = Counter()
+    for index, run in enumerate(runs):
         if run.seen in BRACKETS:
-            stack.append(place)
-            waiting[run.seen] += 1
-        elif run.seen in _OPENERS and waiting[opener := _OPENERS[run.seen]]:
-            while (found := runs[stack[-1]].seen) != opener:
-                waiting[found] -= 1
-                stack.pop()
-            waiting[opener] -= 1
-            matched |= {stack.pop(), place}
+            stack.append(index)
+            open_counts[run.seen] += 1
+        elif (opener := _OPENERS.get(run.seen)) and open_counts[opener]:
+            while runs[stack[-1]].seen != opener:  # these will never be closed
+                open_counts[runs[stack.pop()].seen] -= 1
+            open_counts[opener] -= 1
+            matched |= {stack.pop(), index}
     return matched
 
 
-def passages(runs: list[Run]) -> list[list[Run]]:
-    """The main text, and then each note, without the brackets."""
+def split_notes(runs: list[Run]) -> tuple[list[Run], list[list[Run]]]:
+    """The main text, with a hint where each note stood, and the notes without their brackets."""
     if not any(run.seen in BRACKETS or run.seen in _OPENERS for run in runs):
-        return [runs]
-    runs = _rejoined(runs)
+        return runs, []
     matched = _matched(runs)
-    found: list[list[Run]] = [[]]
-    stack = [("", found[0])]
-    for place, run in enumerate(runs):
-        opener, passage = stack[-1]
-        if place not in matched:
-            if (opener, run.seen) != ("(", COLUMN_BREAK) and run.seen not in ("<note>", "</note>"):
-                passage.append(run)
-        elif run.seen in BRACKETS:
-            found.append([])
-            stack.append((run.seen, found[-1]))
-        else:
+    main: list[Run] = []
+    notes: list[list[Run]] = []
+    stack = [("", main)]  # the opening bracket and the runs of each text that is being read
+    for index, run in enumerate(runs):
+        opener, current = stack[-1]
+        if index in matched and run.seen in BRACKETS:
+            current.append(Run(run.start, run.start, JOIN, _NOTE_HINT))
+            notes.append([])
+            stack.append((run.seen, notes[-1]))
+        elif index in matched:
             stack.pop()
-    return found
+        elif run.seen in ("<note>", "</note>") or (opener, run.seen) == ("(", COLUMN_BREAK):
+            continue
+        else:
+            # No paragraph ends inside a note, so its line ends are no hint of anything.
+            current.append(run if current is main else run._replace(hints=None))
+    return main, notes

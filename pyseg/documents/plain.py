@@ -1,119 +1,94 @@
-"""Plain text, with or without the markup of the Kanseki Repository (Kanripo).
+"""The lines of plain text, with or without the markup of the Kanseki Repository (Kanripo).
 
 That markup looks like nothing else, so it is passed over wherever it is met.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
-
 import regex
 
-from ..text.characters import HAN_PATTERN, LINE_ENDS, URL
-from . import verse
-from .document import GLYPH, Paragraph, Run
-from .notes import passages
-from .wrapping import Wrapping
+from ..text.characters import LINE_ENDS, URL
+from .document import GLYPH, Run
+from .passages import Line
 
-LINES = ("auto", "wrapped", "paragraphs")
-# A form feed after a line end is a page break in OCR output, and no blank line.
+# A form feed after a line end is a page break in OCR output, and not a blank line.
 LINE_END = rf"(?>\r{{0,2}}\n(?:\f(?:\r?\n)?)?|[{LINE_ENDS}])"
+_LINE_START = rf"(?<![^{LINE_ENDS}\ufeff])"
 
 _TOKEN = regex.compile(
     rf"""
       (?P<end> {LINE_END} | \Z )
-    | (?P<head> (?<![^{LINE_ENDS}\ufeff])
-                (?: (?: \#+[ +] | @fw ) [^{LINE_ENDS}]*                           # a header or a running head
-                  | \*+[ ] [^¶{LINE_ENDS}]{{1,60}} ¶ ) )                          # a heading
+    | (?P<head> {_LINE_START} (?:
+          (?: \#+[ +] | @fw ) [^{LINE_ENDS}]*        # a header or a running head
+        | \*+[ ] [^¶{LINE_ENDS}]{{1,60}} ¶ ) )       # a heading
     | (?P<page> < (?:pb|md) : [^<>{LINE_ENDS}]{{0,200}} > )
     | (?P<column> ¶ )
-    | (?P<glyph> & \#? [A-Za-z0-9_-]{{1,40}} ;                                    # &KR0001;
-               | \[ (?=[^][]{{0,40}}[*+/@-]) (?=[^][]{{0,40}}\p{{Han}}) [^][\s，。]{{2,40}} \] )  # [山*弇]
-    | {URL} | [【】（）()/]
+    | (?P<glyph>
+          & \#? [A-Za-z0-9_-]{{1,40}} ;              # &KR0001;
+        | \[ (?= [^][]{{0,40}} [*+/@-] )             # [山*弇]
+             (?= [^][]{{0,40}} \p{{Han}} ) [^][\s，。]{{2,40}} \] )
+    | {URL}
+    | [【】（）()/]                                   # which `notes` looks for
     """,
     regex.VERBOSE,
 )
-_LATIN_SEAM = regex.compile(r"[\p{Latin}\d,.;:]{2}")  # where a line end is a space
-_HAN_END = regex.compile(rf"(?!{URL}).*{HAN_PATTERN}")
 
 
-class Line(NamedTuple):
-    start: int
-    runs: list[Run]
-    layout: list[tuple[int, int]]  # its ¶ signs and its end
+def _trim(line: Line) -> None:
+    """Move the spaces at both ends of a line out of its runs. That may leave it with none."""
+    runs = line.runs
+    while runs and not runs[0].seen.removeprefix("\ufeff").strip():
+        blank = runs.pop(0)
+        line.indent = (blank.start + blank.seen.startswith("\ufeff"), blank.stop)
+    if not runs:
+        return
 
-    @property
-    def seen(self) -> str:
-        return "".join([run.seen for run in self.runs])
+    start, stop, seen, _ = runs[0]
+    start += seen.startswith("\ufeff")
+    seen = seen.removeprefix("\ufeff")
+    if spaces := len(seen) - len(seen.lstrip()):
+        line.indent = (start, start + spaces)
+    runs[0] = Run(start + spaces, stop, seen[spaces:])
+
+    while runs[-1].seen.isspace():
+        blank = runs.pop()
+        line.ending.append((blank.start, blank.stop))
+    start, stop, seen, _ = runs[-1]
+    if spaces := len(seen) - len(seen.rstrip()):
+        line.ending.append((stop - spaces, stop))
+        runs[-1] = Run(start, stop - spaces, seen[:-spaces])
 
 
-def _blocks(text: str) -> Iterator[list[Line]]:
-    """The lines between blank ones. A line of nothing but markup only adds to the end of the one before."""
-    block: list[Line] = []
-    line, markup, done = Line(0, [], []), "", 0
+def find_lines(text: str) -> list[Line]:
+    """The lines that have any text. A blank line, or one of markup, adds to the one before."""
+    lines: list[Line] = []
+    line = Line(0, [])
+    markup = None  # the kind that this line has, if any
+    done = 0
     for token in _TOKEN.finditer(text):
-        (start, stop), kind = token.span(), token.lastgroup
+        start, stop = token.span()
+        kind = token.lastgroup
         if done < start:
             line.runs.append(Run(done, start, text[done:start]))
         done = stop
-        if kind in (None, "glyph"):
-            line.runs.append(Run(start, stop, GLYPH if kind else token[0]))
+
+        if kind is None:
+            line.runs.append(Run(start, stop, token[0]))
+        elif kind == "glyph":
+            line.runs.append(Run(start, stop, GLYPH))
         elif kind in ("head", "page"):
             markup = kind
         else:
-            line.layout.append((start, stop))
-        if kind == "end":
-            if any(run.seen.removeprefix("\ufeff").strip() for run in line.runs):
-                block.append(line)
-            elif (
-                block and markup == "head"
-            ):  # which is known by its line to itself, so that must stay
-                block[-1].layout.clear()
-            elif block and markup:
-                block[-1].layout.extend(line.layout)
-            elif block:
-                yield block
-                block = []
-            line, markup = Line(stop, [], []), ""
-    if block:
-        yield block
+            line.ending.append((start, stop))
+        if kind != "end":
+            continue
 
-
-def _paragraph(lines: list[Line]) -> Paragraph:
-    runs, joins = list(lines[0].runs), []
-    for line, following in pairwise(lines):
-        last, first = line.runs[-1], following.runs[0]
-        trailing, leading = (
-            len(last.seen) - len(last.seen.rstrip()),
-            len(first.seen) - len(first.seen.lstrip()),
-        )
-        if not _LATIN_SEAM.fullmatch(last.seen.rstrip()[-1:] + first.seen.lstrip()[:1]):
-            joins += [
-                (last.stop - trailing, last.stop),
-                *line.layout,
-                (first.start, first.start + leading),
-            ]
-        if not _HAN_END.fullmatch(last.seen):
-            runs.append(
-                Run(last.stop, last.stop, " ")
-            )  # to end a URL, and to show where a note runs on
-        runs += following.runs
-    return Paragraph(lines[0].start, passages(runs), joins)
-
-
-def paragraphs(text: str, lines: str, wrapping: Wrapping) -> list[Paragraph]:
-    """`lines` is one of LINES. A blank line always ends a paragraph."""
-    blocks = list(_blocks(text))
-    if lines == "auto":
-        seen = [[line.seen for line in block] for block in blocks]
-        soft = list(map(set.union, wrapping.soft_ends(seen), verse.soft_ends(seen, wrapping.probe)))
-    else:
-        soft = [set(range(len(block) - 1) if lines == "wrapped" else ()) for block in blocks]
-    found = []
-    for block, runs_on in zip(blocks, soft, strict=True):
-        first = 0
-        for last in range(len(block)):
-            if last not in runs_on:
-                found.append(_paragraph(block[first : last + 1]))
-                first = last + 1
-    return found
+        _trim(line)
+        if line.runs:
+            lines.append(line)
+        elif lines and markup == "head":
+            lines[-1].ending.clear()  # a header is known by having a line to itself, so that stays
+        elif lines:
+            lines[-1].ending += [line.indent, *line.ending]
+            lines[-1].blank_after |= markup is None and stop > line.start
+        line = Line(stop, [])
+        markup = None
+    return lines

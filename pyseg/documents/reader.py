@@ -1,6 +1,6 @@
-"""From text that arrives in chunks to documents of bounded size, cut where paragraphs end.
+"""From text that arrives in chunks to documents of bounded size, cut between passages.
 
-Where the chunks end makes no difference to how the text is read.
+How a text is read depends neither on where its chunks end, nor on the marks that it has.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,91 +9,136 @@ from itertools import chain
 import numpy as np
 import regex
 
-from . import plain, tei
-from .document import Document
-from .wrapping import Probe, Wrapping
+from ..text.characters import SIGNS, to_codes
+from ..text.lines import REACH
+from . import tei
+from .document import Document, Passage
+from .passages import Line, group_lines
+from .plain import find_lines
 
-WINDOW = 8000  # characters whose layout is judged together
-MARGIN = 1000  # of those, how many are left to be judged again with the next
-LONGEST_PARAGRAPH = 16 * WINDOW
+WINDOW = 8_000  # characters that are looked at together; more, until a passage ends in them
+LONGEST_LINE = 128_000  # characters, not counting signs
 
 _SHOWS_FORMAT = regex.compile(r"\ufeff?\s*+([^<\ufeff]|<[^>]*>|.{100})")
-_BLANK_LINE = regex.compile(r"\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r(?=[^\r\n])", regex.REVERSE)
-_SENTENCE_END = regex.compile(r"[。？！][”’」』]*(?=\p{Han})", regex.REVERSE)
-_SEAMS = [
-    regex.compile(rf"(?<=(\p{{Han}}{{8}}){gap})(?=(\p{{Han}}{{8}}))") for gap in (r"¶?[\r\n]+", "")
-]
-_SAFE_CUT = regex.compile(r"[\s，、：；](?=\p{Han})|\s", regex.REVERSE)
+_ENDS_IN_BLANK_LINE = regex.compile(r"(\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r)\Z", regex.REVERSE)
+_SAFE_CUT = regex.compile(
+    r"\p{Han}[，。？！、：；·”’」』》]*(?=[“‘「『《]*\p{Han})|\s", regex.REVERSE
+)
 
 
 class _Cutter:
-    """Plain text, as far as it has come."""
+    """Cuts plain text into documents, as far as it has arrived."""
 
-    def __init__(self, lines: str, probe: Probe) -> None:
-        self.lines, self.wrapping = lines, Wrapping(probe)
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
         self.waiting = ""
-        self.size = WINDOW  # more, while a long paragraph is being waited for
+        self.window = WINDOW
+        self.before: list[Line] = []  # the last few lines, which the next are compared with
 
-    def cut(self, chunk: str) -> Iterator[Document]:
+    def add(self, chunk: str) -> Iterator[Document]:
         """The documents that this chunk completes."""
-        text, start = self.waiting + chunk, 0
+        text = self.waiting + chunk
+        start = 0
         while True:
-            window = text[start : start + self.size]
-            if blank := _BLANK_LINE.search(window):
-                document: Document | None = self._whole(window[: blank.end()])
-            elif start + self.size < len(text):
-                document = self._beginning(window)
+            window = text[start : start + self.window]
+            if limit := _limit(window):
+                document: Document | None = self._cut_off(window[:limit])
+            elif start + self.window < len(text):
+                document = self._settled(window)
             else:
                 break
             if document:
                 yield document
                 start += len(document.text)
-            self.size = WINDOW if document else 2 * self.size
+                self.window = WINDOW
+            else:
+                self.window *= 2
         self.waiting = text[start:]
 
+    def pause(self) -> Iterator[Document]:
+        """A live stream may go quiet now. If it has just sent a blank line, it wants a result."""
+        if _ENDS_IN_BLANK_LINE.search(self.waiting):
+            lines, passages = self._parse(self.waiting)
+            spaced = [
+                line for line in lines if line.blank_after and line.start >= passages[-1].start
+            ]
+            if len(spaced) < 3:  # or else the text is double spaced, and its passage goes on
+                yield self.finish()
+
     def finish(self) -> Document:
-        return self._whole(self.waiting)
+        text = self.waiting
+        self.waiting = ""
+        return self._document(text, len(text), *self._parse(text))
 
-    def _whole(self, text: str) -> Document:
-        return Document.of(text, 0, len(text), plain.paragraphs(text, self.lines, self.wrapping))
+    def _parse(self, text: str) -> tuple[list[Line], list[Passage]]:
+        lines = find_lines(text)
+        return lines, group_lines(lines, self.mode, self.before)
 
-    def _beginning(self, text: str) -> Document | None:
-        """The first paragraphs of a text that goes on, if one of them ends in time or must be cut."""
-        paragraphs = plain.paragraphs(text, self.lines, self.wrapping)
-        count = sum(paragraph.start < len(text) - MARGIN for paragraph in paragraphs) - 1
-        if count > 0:
-            return Document.of(text, 0, paragraphs[count].start, paragraphs[:count])
-        return self._whole(text[: self._seam(text)]) if len(text) >= LONGEST_PARAGRAPH else None
+    def _document(
+        self, text: str, stop: int, lines: list[Line], passages: list[Passage]
+    ) -> Document:
+        """Of text[:stop], where a passage ends."""
+        self.before = [*self.before, *(line for line in lines if line.start < stop)][-REACH:]
+        return Document.of(text, 0, stop, [passage for passage in passages if passage.start < stop])
 
-    def _seam(self, text: str) -> int:
-        """Where to cut a paragraph that is too long to hold: at the surest break near the end."""
-        near = len(text) - MARGIN
-        if found := _SENTENCE_END.search(text, near):
-            return found.end()
-        for pattern in _SEAMS:
-            if seams := list(pattern.finditer(text, near))[:50]:
-                return seams[
-                    np.argmax(self.wrapping.probe([(seam[1], seam[2]) for seam in seams]))
-                ].start()
-        found = _SAFE_CUT.search(text, near)
-        return found.end() if found else len(text)
+    def _settled(self, text: str) -> Document | None:
+        """The passages that no further text could change, if there are any."""
+        lines, passages = self._parse(text)
+        # The last line is not whole yet, and it has a say in the REACH lines before it.
+        if len(lines) <= REACH + 1:
+            return None
+        stop = max(p.start for p in passages if p.start <= lines[-1 - REACH].start)
+        return self._document(text, stop, lines, passages) if stop > passages[0].start else None
+
+    def _cut_off(self, text: str) -> Document:
+        """No more may be held. Give up the last passage, or cut it if it is the only one."""
+        lines, passages = self._parse(text)
+        if len(passages) > 1:
+            return self._document(text, passages[-1].start, lines, passages)
+        if safe := _SAFE_CUT.search(text, len(text) // 2):
+            text = text[: safe.end()]
+        lines, passages = self._parse(text)
+        passages = [passage._replace(cut_off=True) for passage in passages]
+        return self._document(text, len(text), lines, passages)
 
 
-def read(chunks: Iterable[str], lines: str, probe: Probe) -> Iterator[Iterable[Document]]:
-    """The documents of one text, in groups. Each is all that can be had without waiting for a chunk."""
-    chunks, text = iter(chunks), ""
-    for chunk in chunks:
-        if not isinstance(chunk, str):
-            remedy = "; decode it first, as in data.decode('utf-8')" * isinstance(
-                chunk, bytes | bytearray
-            )
-            raise TypeError(f"text must be str, not {type(chunk).__name__}{remedy}")
+def _limit(text: str) -> int | None:
+    """Where a text has had LONGEST_LINE characters that are not signs, if it has more."""
+    if len(text) <= LONGEST_LINE:
+        return None
+    places = np.flatnonzero(~np.isin(to_codes(text), to_codes(SIGNS)))
+    return int(places[LONGEST_LINE - 1]) + 1 if len(places) > LONGEST_LINE else None
+
+
+def _check_is_text(chunk: object) -> None:
+    if isinstance(chunk, bytes | bytearray):
+        name = type(chunk).__name__
+        raise TypeError(
+            f"text must be str, not {name}; decode it first, as in data.decode('utf-8')"
+        )
+    if not isinstance(chunk, str):
+        raise TypeError(f"text must be str, not {type(chunk).__name__}")
+
+
+def read(chunks: Iterable[str], mode: str, live: bool = False) -> Iterator[Iterable[Document]]:
+    """The documents of one text, of which there is at least one. See `passages` for `mode`.
+
+    They come in groups. Each is all that can be had without waiting for another chunk.
+    """
+    chunks = iter(chunks)
+    text = ""
+    for chunk in chunks:  # until the format is known. XML is read whole.
+        _check_is_text(chunk)
         text += chunk
         if len(text) > tei.LONGEST or (_SHOWS_FORMAT.match(text) and not tei.is_xml(text)):
             break
     if tei.is_xml(text):
-        yield tei.documents(text)
+        yield tei.documents(text, mode)
         return
-    cutter = _Cutter(lines, probe)
-    yield from map(cutter.cut, chain([text], chunks))
+
+    cutter = _Cutter(mode)
+    for chunk in chain([text], chunks):
+        yield cutter.add(chunk)
+        if live:
+            yield cutter.pause()
     yield [cutter.finish()]

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import regex
 
-from pyseg_kernels import Array
-
+from ..arrays import Array
+from ..documents.by_marks import divided_by_marks
+from ..documents.document import JOIN
 from ..errors import PysegError
 from ..text.characters import MARKS
 from ..text.edits import AFTER, splice
@@ -19,7 +20,7 @@ from .punctuated import Punctuated
 from .segmenter import Options, Segmenter
 
 CALIBRATION_BINS = 10
-CONTEXT = 12  # characters on each side of a difference
+CONTEXT = 12  # characters that are shown on each side of a difference
 
 
 class Score(TypedDict):
@@ -40,7 +41,7 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Confusion:
-    marks: Array  # [g, p]: how many gaps with gold label g got label p
+    marks: Array  # [g, p]: how many gaps with the gold label g got the label p
     pairs: dict[str, Array]  # for each kind, how many spans were right, predicted and gold
     breaks: Array  # [N], the probability that each gap was given
     gold: Array  # [N], whether the edition breaks there
@@ -50,10 +51,12 @@ class Confusion:
 def compare(
     segmenter: Segmenter, text: str, threshold: float | None = None, lines: str = "auto"
 ) -> Iterator[Comparison]:
-    """This is the path of `punctuate(text, existing="replace")`."""
-    options = Options(threshold, "curly", lines, "replace")
-    for document, ours in segmenter.run(((d, d) for d in segmenter.read([text], options)), options):
-        gold = Gaps(document.clean)
+    """This takes the same path as `punctuate(text, existing="replace")`."""
+    options = Options(threshold, pairs="curly", lines=lines, existing="replace")
+    # Each document is its own key, so that it comes back beside its result.
+    documents = ((document, document) for document in segmenter.read([text], options))
+    for document, ours in segmenter.run(documents, options):
+        gold = Gaps(divided_by_marks(document).clean)
         if len(gold.codes) != len(ours.places):
             raise PysegError(
                 "a mark in the gold text cuts a description such as ⿰木目 short; complete it"
@@ -64,84 +67,90 @@ def compare(
 def _innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
     """The pairs with none of their kind inside, as ranges of Han characters."""
     pattern = f"[{pairs.openers}][^{pairs.openers}{pairs.closers}\n]+[{pairs.closers}]"
-    edges = np.searchsorted(
-        gaps.places, [found.span() for found in regex.finditer(pattern, gaps.text)]
-    )
-    return {(first, stop) for first, stop in edges.tolist() if first < stop}
+    spans = [found.span() for found in regex.finditer(pattern, gaps.text)]
+    ranges = np.searchsorted(gaps.places, spans).tolist()
+    return {(first, stop) for first, stop in ranges if first < stop}
+
+
+def _as_written(ours: Punctuated) -> Gaps:
+    """The clean text with our signs in it."""
+    places, sides, signs = ours.edits
+    offsets = np.where(sides == AFTER, places + 1, places)
+    return Gaps(splice(ours.document.clean, offsets, signs, removed=np.zeros((0, 2))))
 
 
 def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:
-    marks = np.zeros((len(MARKS),) * 2, int)
+    marks = np.zeros((len(MARKS), len(MARKS)), int)
     spans = {pairs: np.zeros(3, int) for pairs in PAIRS if with_pairs}
-    columns = [np.zeros((3, 0))]
+    per_gap = [np.zeros((3, 0))]
     for gold, ours in comparisons:
-        labels, breaks, is_open = ours.choices
-        np.add.at(marks, (gold.labels, labels), 1)
-        columns.append(
-            np.stack([breaks, gold.labels > 0, (gold.labels > 0) != (labels > 0)])[:, is_open]
-        )
-        places, sides, signs = ours.edits
-        written = Gaps(
-            splice(ours.document.clean, places + (sides == AFTER), signs, np.zeros((0, 2)))
-        )
+        choices = ours.choices
+        np.add.at(marks, (gold.labels, choices.marks), 1)
+        is_break = gold.labels > 0
+        is_wrong = is_break != (choices.marks > 0)
+        per_gap.append(np.stack([choices.breaks, is_break, is_wrong])[:, choices.open])
+
+        written = _as_written(ours)
         for pairs, counts in spans.items():
-            wanted, found = _innermost(gold, pairs), _innermost(written, pairs)
+            wanted = _innermost(gold, pairs)
+            found = _innermost(written, pairs)
             counts += len(wanted & found), len(found), len(wanted)
-    return Confusion(
-        marks, {pairs.name: counts for pairs, counts in spans.items()}, *np.hstack(columns)
-    )
+    breaks, gold_breaks, wrong = np.hstack(per_gap)
+    by_name = {pairs.name: counts for pairs, counts in spans.items()}
+    return Confusion(marks, by_name, breaks, gold_breaks, wrong)
 
 
 def confusion(segmenter: Segmenter, texts: Iterable[str], lines: str = "auto") -> Confusion:
-    return tally(
-        (part for text in texts for part in compare(segmenter, text, lines=lines)),
-        segmenter.model.pairs,
-    )
+    parts = (part for text in texts for part in compare(segmenter, text, lines=lines))
+    return tally(parts, segmenter.model.pairs)
+
+
+def _percent(part: float, whole: float) -> float:
+    return float(100 * part / whole) if whole else 0.0
 
 
 def _score(right: int, predicted: int, gold: int) -> Score:
-    def percent(part: int, whole: int) -> float:
-        return float(100 * part / whole) if whole else 0.0
-
     return Score(
-        precision=percent(right, predicted),
-        recall=percent(right, gold),
-        f1=percent(2 * right, predicted + gold),
+        precision=_percent(right, predicted),
+        recall=_percent(right, gold),
+        f1=_percent(2 * right, predicted + gold),
         gold=int(gold),
     )
 
 
 def scores(found: Confusion) -> dict[str, Score]:
-    """For "break" any mark will do; for "mark" it must be the same one. Then each mark and pair by itself."""
+    """For "break" any mark will do, and for "mark" it must be the same. Then each sign alone."""
     counts = found.marks
-    predicted, gold = counts[:, 1:].sum(), counts[1:].sum()
-    return {
-        "break": _score(counts[1:, 1:].sum(), predicted, gold),
-        "mark": _score(counts[1:, 1:].trace(), predicted, gold),
-        **{
-            mark: _score(counts[k, k], counts[:, k].sum(), counts[k].sum())
-            for k, mark in enumerate(MARKS)
-            if k
-        },
-        **{name: _score(*spans) for name, spans in found.pairs.items()},
+    both_break = counts[1:, 1:]
+    predicted = counts[:, 1:].sum()
+    gold = counts[1:].sum()
+    result = {
+        "break": _score(both_break.sum(), predicted, gold),
+        "mark": _score(both_break.trace(), predicted, gold),
     }
+    for label in range(1, len(MARKS)):
+        right = counts[label, label]
+        result[MARKS[label]] = _score(right, counts[:, label].sum(), counts[label].sum())
+    for name, spans in found.pairs.items():
+        result[name] = _score(*spans)
+    return result
 
 
 def confidence(found: Confusion) -> dict[str, float]:
     """How far the probabilities can be trusted.
 
-    The calibration error is the mean distance between the probability and the real share of breaks, over
-    gaps grouped by probability. The other figure is the percentage of the break errors that a reader meets
-    by checking the tenth of the gaps whose probability is nearest to a half.
+    The calibration error (Naeini et al. 2015) groups the gaps by their probability, and is the mean
+    distance between that and the real share of breaks. The other figure is the percentage of the
+    break errors that lie in the tenth of the gaps whose probability is nearest to a half.
     """
+    count = len(found.breaks)
     bins = np.minimum(found.breaks * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    doubtful = np.abs(found.breaks - 0.5).argsort(kind="stable")[: len(bins) // 10]
+    excess_in_bins = np.bincount(bins, weights=found.breaks - found.gold)
+    least_certain = np.abs(found.breaks - 0.5).argsort(kind="stable")[: count // 10]
     return {
-        "calibration_error": float(
-            np.abs(np.bincount(bins, found.breaks - found.gold)).sum() / max(len(bins), 1)
-        ),
-        "errors_in_least_certain_tenth": float(
-            100 * found.wrong[doubtful].sum() / max(found.wrong.sum(), 1)
+        "calibration_error": float(np.abs(excess_in_bins).sum() / max(count, 1)),
+        "errors_in_least_certain_tenth": _percent(
+            found.wrong[least_certain].sum(), found.wrong.sum()
         ),
     }
 
@@ -150,26 +159,30 @@ def table(result: dict[str, Score], trust: dict[str, float]) -> str:
     lines = [f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
     for name, score in result.items():
         padding = " " * (10 - len(name) if name.isascii() else 8)  # a mark is two columns wide
-        figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}"
-        figures = figures if score["gold"] else f"{'-':>10}" * 3
+        figures = f"{'-':>10}" * 3
+        if score["gold"]:
+            figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}"
         lines.append(f"{name}{padding}{figures}{score['gold']:10}")
     lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
-    lines.append(
-        f"break errors in the least certain tenth of gaps: {trust['errors_in_least_certain_tenth']:.1f}%"
-    )
+    share = trust["errors_in_least_certain_tenth"]
+    lines.append(f"break errors in the least certain tenth of gaps: {share:.1f}%")
     return "\n".join(lines)
 
 
 def differences(comparisons: Iterable[Comparison]) -> Iterator[tuple[int, str]]:
-    """For each gap of one text where the marks differ, its line and the edition's words with [gold→ours]."""
+    """For each gap of one text where the marks differ: its line, and its words with [gold→ours]."""
     first_line = 1
     for gold, ours in comparisons:
-        ends = [end.start() for end in regex.finditer(r"\r\n?|\n", ours.document.text)]
-        labels, offsets = ours.choices.marks, ours.offsets
-        for n in sorted(np.flatnonzero(gold.labels != labels), key=offsets.__getitem__):
-            place = gold.marked[n] if gold.labels[n] else gold.offsets[n]
-            before = gold.text[max(0, place - CONTEXT) : place].rpartition("\n")[2]
-            after = gold.text[place + (gold.labels[n] > 0) : place + CONTEXT].partition("\n")[0]
-            change = f"[{MARKS[gold.labels[n]] or '∅'}→{MARKS[labels[n]] or '∅'}]"
-            yield first_line + bisect_left(ends, offsets[n]), before + change + after
-        first_line += len(ends)
+        line_ends = [end.start() for end in regex.finditer(r"\r\n?|\n", ours.document.text)]
+        marks = ours.choices.marks
+        offsets = ours.offsets
+        for n in sorted(np.flatnonzero(gold.labels != marks), key=lambda n: offsets[n]):
+            # The span of the edition's mark, which is empty if it has none.
+            start = gold.marked[n] if gold.labels[n] else gold.offsets[n]
+            stop = start + 1 if gold.labels[n] else start
+            before = gold.text[max(0, start - CONTEXT) : start].rpartition("\n")[2]
+            after = gold.text[stop : start + CONTEXT].partition("\n")[0]
+            change = f"[{MARKS[gold.labels[n]] or '∅'}→{MARKS[marks[n]] or '∅'}]"
+            words = (before + change + after).replace(JOIN, "")
+            yield first_line + bisect_left(line_ends, offsets[n]), words
+        first_line += len(line_ends)

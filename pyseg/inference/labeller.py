@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyseg_kernels import Backend, reference
 
 from ..arrays import Array, first_rows, split_evenly
-from ..backends import choose_backend, choose_precision, using
+from ..backends import CPU_BACKENDS, choose_backend, choose_precision, using
 from ..decode import sliding_window
 from ..decode.windows import Windows, overlapping_windows
 from ..errors import PysegError
@@ -53,6 +53,11 @@ class Labeller:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model alone. Its weights are packed again where it is loaded."""
         return Labeller, (self.model, self.backend, self.precision)
+
+    @property
+    def search_backend(self) -> str:
+        """For a decoder that works on the labels. "auto" leaves the choice to that decoder."""
+        return self.backend if self.backend in CPU_BACKENDS else "auto"
 
     def label(
         self, codes: Array, lengths: Array, hints: Array | None = None, closes: Array | None = None

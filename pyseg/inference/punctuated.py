@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyseg_kernels import Array
-
+from ..arrays import Array
 from ..documents.document import Document
 from ..errors import PysegError
-from ..text.characters import HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
+from ..text.characters import ENDS_SENTENCE, HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
 from ..text.edits import Edits
 from .marking import Choices
+from .reading import PARAGRAPH_THRESHOLD
+
+SOLID_BLOCK = 500  # characters. A longer paragraph is taken for several that were run together.
 
 
 class Gap(NamedTuple):
@@ -28,9 +30,10 @@ class Punctuated:
     document: Document
     edits: Edits
     places: Array  # of the characters in the clean text
-    lasts: Array  # of what a mark after each would follow: itself, or its variation selector or bracket
+    lasts: Array  # of what a mark after each would follow: itself, or its bracket or selector
     known: Array  # the label of the mark that each has already
     choices: Choices
+    paragraph_ends: Array  # the probability that a paragraph ends after each
 
     @property
     def offsets(self) -> Array:
@@ -47,35 +50,41 @@ class Punctuated:
         return self.document.edited(edits, reflow)
 
     def gaps(self, origin: int = 0) -> list[Gap]:
-        """In the order of the text, which starts at `origin` in a longer one."""
-        marks, breaks, is_open = self.choices
-        order = np.flatnonzero(is_open)[self.offsets[is_open].argsort()]
-        signs = [MARKS[label] for label in marks[order].tolist()]
-        return list(
-            map(Gap, (self.offsets[order] + origin).tolist(), signs, breaks[order].tolist())
-        )
+        """The open gaps in the order of the text, which starts at `origin` in a longer one."""
+        offsets = self.offsets
+        rows = np.flatnonzero(self.choices.open)
+        rows = rows[offsets[rows].argsort()]  # notes come after their paragraph in the clean text
+        marks = [MARKS[label] for label in self.choices.marks[rows].tolist()]
+        breaks = self.choices.breaks[rows].tolist()
+        return list(map(Gap, (origin + offsets[rows]).tolist(), marks, breaks))
 
     def pairs(self, origin: int = 0) -> list[tuple[int, str]]:
-        """The offset of each quotation mark, 《 and 》 to add."""
-        offsets, signs = (
-            self.document.locate(self.edits)[0] + origin,
-            map(chr, self.edits.signs.tolist()),
-        )
-        found = [pair for pair in zip(offsets.tolist(), signs, strict=True) if pair[1] not in MARKS]
-        return sorted(found, key=lambda pair: pair[0])
+        """The offset of each quotation mark, 《, · and 》 to add."""
+        offsets, _ = self.document.locate(self.edits)
+        signs = zip((origin + offsets).tolist(), map(chr, self.edits.signs.tolist()), strict=True)
+        pairs = [(offset, sign) for offset, sign in signs if sign not in MARKS]
+        return sorted(pairs, key=lambda pair: pair[0])
 
     def clauses(self) -> list[str]:
-        """The text, cut at its new and old marks and between paragraphs.
+        """The text, cut at its new and old marks and between paragraphs."""
+        return self._cut((self.choices.marks > 0) | (self.known > 0))
 
-        A clause keeps the closing punctuation, spaces and line ends that follow it.
-        """
+    def paragraphs(self) -> list[str]:
+        """The text, cut between its paragraphs, and inside solid blocks where one would end."""
+        document = self.document
+        line_ends = np.flatnonzero(to_codes(document.clean) == ord("\n"))
+        lines = np.searchsorted(line_ends, self.places)
+        is_solid = (np.bincount(lines) > SOLID_BLOCK)[lines] & ~document.is_note[lines]
+        ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.known]
+        return self._cut(is_solid & ends_sentence & (self.paragraph_ends > PARAGRAPH_THRESHOLD))
+
+    def _cut(self, gaps: Array) -> list[str]:
+        """Each piece keeps the closing punctuation, spaces and line ends that follow it."""
         text = self.document.text
         kinds = classify(text, to_codes(text))
         may_start = (kinds == HAN) | (kinds == WORD) | (kinds == OPENER)
         may_start[1:] |= (kinds[:-1] == NEWLINE) & (kinds[1:] != NEWLINE)
         starts = np.append(np.flatnonzero(may_start), len(text))
-        cuts = starts[
-            np.searchsorted(starts, self.offsets[(self.choices.marks > 0) | (self.known > 0)])
-        ]
+        cuts = starts[np.searchsorted(starts, self.offsets[gaps])]
         edges = sorted({0, *cuts.tolist(), *self.document.paragraphs.tolist(), len(text)})
         return [text[start:stop] for start, stop in pairwise(edges)]

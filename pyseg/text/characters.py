@@ -13,7 +13,8 @@ CODE_POINTS = 0x110000
 MARKS = ("", "，", "。", "？", "！", "、", "：", "；")
 FULL_STOP, LIST_COMMA, COLON = map(MARKS.index, "。、：")
 ENDS_SENTENCE = np.isin(MARKS, list("。？！"))  # by label
-SIGNS = "".join(MARKS) + "“‘「『”’」』《》"  # all that pyseg may add
+SEPARATOR = "·"  # between a book and its chapter: 《漢書·藝文志》
+SIGNS = "".join(MARKS) + "“‘「『”’」』《》" + SEPARATOR  # all that pyseg may add
 _LABELS = {unicodedata.normalize("NFKC", mark): label for label, mark in enumerate(MARKS) if mark}
 _LABELS |= {".": FULL_STOP, "..": COLON}  # ".." is the normal form of ︰
 

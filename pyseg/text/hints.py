@@ -33,3 +33,10 @@ SIZES = np.array([ANY_MARK + 1, 3, 2, 3, 5, 4, 5, 5, 2])
 
 def no_hints(count: int) -> Array:
     return np.zeros((count, len(SIZES)), np.int8)
+
+
+def one_hint(column: int, value: int) -> Array:
+    """[9]: the hints of a gap that has only this one."""
+    hints = no_hints(1)[0]
+    hints[column] = value
+    return hints

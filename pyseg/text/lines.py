@@ -6,7 +6,7 @@
     人魏全家富母忽然失
     明問卜
 
-Reading a file and making up a layout for training both go through `Lines`, so the network is
+Reading a file and making up a layout for training both go through `LineShapes`, so the network is
 used on the same hints that it learnt from.
 """
 
@@ -24,7 +24,7 @@ WIDTH_STEPS = (4, 8, 16, 26)  # characters
 _INDENT_HINTS = np.array([4, 3, 0, 1, 2])  # for a change of -2, -1, 0, 1 and 2
 
 
-class Lines:
+class LineShapes:
     """L lines, without the blank ones. Each argument is [L].
 
     widths        where each line ends, counting its indent but not its marks

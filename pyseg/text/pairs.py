@@ -8,15 +8,14 @@ A rise opens pairs and a fall closes them. So tags that agree on every gap, and 
 at depth 0, always balance and nest.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pyseg_kernels import Array
-
-from .characters import HAN, NEWLINE, to_codes
-from .edits import Edits
+from ..arrays import Array
+from .characters import CODE_POINTS, HAN, NEWLINE, to_codes
 
 
 @dataclass(frozen=True)
@@ -27,19 +26,31 @@ class Pairs:
     openers: str
     closers: str
     deepest: int
-    others: str  # forms that pyseg does not write or learn from, but must not double
+    others: str = ""  # forms that pyseg does not write or learn from, but must not double
 
     @cached_property
     def depths(self) -> Array:
         """[K, 3]: before, at and after, for each tag. Stored models depend on this order."""
-        levels = range(self.deepest + 1)
-        return np.array([(b, at, a) for at in levels for b in range(at + 1) for a in range(at + 1)])
+        return np.array(
+            [
+                (before, at, after)
+                for at in range(self.deepest + 1)
+                for before in range(at + 1)
+                for after in range(at + 1)
+            ]
+        )
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Matches any of its signs."""
+        return re.compile(f"[{self.openers}{self.closers}{self.others}]")
 
     @cached_property
     def steps(self) -> Array:
         """By code point: 1 for an opener, -1 for a closer, and 0 for the rest."""
-        steps = np.zeros(0x110000, np.int8)
-        steps[to_codes(self.openers)], steps[to_codes(self.closers)] = 1, -1
+        steps = np.zeros(CODE_POINTS, np.int8)
+        steps[to_codes(self.openers)] = 1
+        steps[to_codes(self.closers)] = -1
         return steps
 
     def opens(self, tags: Array) -> Array:
@@ -52,52 +63,40 @@ class Pairs:
         return self.depths[np.maximum(tags, 0), 2] > 0
 
     def read(self, codes: Array, kinds: Array) -> Array:
-        """The tag of each Han character; -1 in a line whose pairs do not balance, or nest too deep.
+        """The tag of each Han character; -1 in a line whose pairs do not balance or nest too deep.
 
         `kinds` ends with one more NEWLINE than `codes` has.
         """
-        total = np.append(self.steps[codes], 0).cumsum()
-        ends = kinds == NEWLINE
-        line = ends.cumsum() - ends
-        depth = total - np.append(0, total[ends])[line]
-        unsound = line[(depth < 0) | (depth > self.deepest) | (ends & (depth != 0))]
+        is_line_end = kinds == NEWLINE
+        lines = is_line_end.cumsum() - is_line_end  # the number of each position's line
+        running_total = np.append(self.steps[codes], 0).cumsum()
+        depths = running_total - np.append(0, running_total[is_line_end])[lines]
+
+        is_wrong = (depths < 0) | (depths > self.deepest) | (is_line_end & (depths != 0))
+        in_unsound_line = np.isin(lines, lines[is_wrong])
+        depths[in_unsound_line] = 0
+
         places = np.flatnonzero(kinds == HAN)
-        depth = np.where(np.isin(line, unsound), 0, depth)
-        at, after = depth[places], np.minimum.reduceat(depth, places)
-        tags = np.zeros((self.deepest + 1,) * 3, np.int8)
-        tags[*self.depths.T] = range(len(self.depths))
-        return np.where(np.isin(line[places], unsound), -1, tags[np.roll(after, 1), at, after])
+        at = depths[places]
+        after = np.minimum.reduceat(depths, places)  # in 》《, the depth of the gap is 0
+        before = np.roll(after, 1)
+        tag_of = np.zeros((self.deepest + 1,) * 3, np.int8)
+        tag_of[*self.depths.T] = range(len(self.depths))
+        return np.where(in_unsound_line[places], -1, tag_of[before, at, after])
 
 
 QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')
-TITLES = Pairs("title", "《", "》", deepest=1, others="〈〉︽︾")
-PAIRS = (QUOTES, TITLES)
-SEPARATORS = "·‧・•．."  # between a book and its chapter: 《漢書·藝文志》. pyseg writes the first.
-STYLES = ("auto", "curly", "corner", "none")
-_TO_CORNER = str.maketrans("“‘’”", "「『』」")
+TITLES = Pairs("title", "《", "》", deepest=1)
+PAIRS = (QUOTES, TITLES)  # those that a model predicts
+
+# What counts as a title where an editor has marked one.
+ANY_TITLES = Pairs("title", "《〈︽", "》〉︾", deepest=2)
+SEPARATORS = "·‧・•．."  # the ways of printing the one in 《漢書·藝文志》
 
 
 def traditional_excess(text: str) -> int:
-    """How many more of its characters Big5 has, which is traditional, than GB 2312, which is simplified."""
-    return (len(text.encode("big5", "ignore")) - len(text.encode("gb2312", "ignore"))) // 2
+    """How many more of its characters are traditional than simplified.
 
-
-def in_style(edits: Edits, text: str, is_note: Array, style: str) -> Edits:
-    """The edits with 「」 for “” if the style is "corner", or if it is "auto" and the script is traditional.
-
-    A paragraph is a line and the notes after it, and has its own script. One that shows too little of it
-    takes that of the whole text.
+    Big5 has the one kind and GB 2312 the other, at two bytes each.
     """
-    quotes = np.flatnonzero(QUOTES.steps[edits.signs]).tolist()
-    if not quotes or style not in ("auto", "corner"):
-        return edits
-    if style == "auto":
-        line_starts = np.flatnonzero(to_codes("\n" + text) == ord("\n"))
-        edges = np.append(line_starts[np.flatnonzero(~is_note)], len(text))
-        numbers = np.searchsorted(edges, edits.places[quotes], "right").tolist()
-        excess = {n: traditional_excess(text[edges[n - 1] : edges[n]]) for n in set(numbers)}
-        overall = np.sign(traditional_excess(text))
-        quotes = [e for e, n in zip(quotes, numbers, strict=True) if excess[n] + 1.5 * overall > 0]
-    signs = edits.signs.copy()
-    signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]
-    return edits._replace(signs=signs)
+    return (len(text.encode("big5", "ignore")) - len(text.encode("gb2312", "ignore"))) // 2

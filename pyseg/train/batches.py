@@ -1,4 +1,4 @@
-"""The batch for each step. It follows from the seed and the step, so a resumed run gets the same."""
+"""Each step's batch. It follows from the seed and the step, so a resumed run gets the same one."""
 
 import numpy as np
 

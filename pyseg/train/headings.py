@@ -33,7 +33,8 @@ _PATTERNS = """
     {to}{name}{office}{few}首 {to}{title} 送{name}{office}{goes}{item} {name}{life} {season}{mood}
     {season}{to}{name}{office} {to}{item}{few}绝 {title}卷{n}__{era}_{name}_{role}
     {title}第{n}_{title} 第{n}{unit}_{title} {table} {table} {table} {table} {table} {table}
-""".split()
+    {few}{measure} 各{few}{measure} 各{few}{measure} {prepared}{few}{measure}
+"""
 _WORDS = {
     "part": "上 中 下 卷上 卷中 卷下 篇 目录 原序 自序 后序 跋 提要 并序",
     "section": "本纪 帝纪 列传 列传 世家 志 表 载记",
@@ -49,11 +50,13 @@ _WORDS = {
     "season": "春日 秋日 早春 晚秋 夏夜 冬夜 雨中 九日 除夕",
     "mood": "有感 即事 书怀 偶成 杂咏",
     "shelf": "钦定四库全书 提要 目录 序 自序 跋 凡例 附录 经部 史部 子部 集部",
+    "measure": "两 两 两 钱 分 斤 升 合 枚 两半",
+    "prepared": "切 炙 炒 去皮 去心 各等分 研",
     "surname": "王 李 张 刘 陈 杨 黄 赵 周 吴 徐 孙 朱 马 胡 郭 林 何 高 郑 罗 梁 谢 宋 唐 许 "
     "韩 冯 邓 曹 彭 曾 沈 苏 卢 蒋 蔡 叶 范 陆 袁 洪 顾 孔",
 }
 # What a commentary prints before each of its layers: 學而時習之注(…)音義(…)疏(…).
-_LABELS = "注 注 注* 注* 疏* 疏* 疏 音义* 音义*疏* 注*音义*疏* 注*疏* 传* 传 笺* 笺 传*笺*音义*疏*"
+_LABELS = "注 注 注* 注* 疏* 疏* 疏 传* 传 笺* 笺 音义* 音义*疏* 注*疏* 注*音义*疏* 传*笺*疏*"
 
 
 class Pieces(NamedTuple):
@@ -108,7 +111,7 @@ def _numeral(number: int) -> str:
 
 
 def _runs(first: Array, last: Array, longest: int) -> tuple[Array, Array]:
-    """The starts and lengths of the short runs from where `first` holds to where `last` next does."""
+    """The starts and lengths of short runs, from where `first` holds to where `last` next does."""
     starts = np.flatnonzero(first)
     lasts = np.append(np.flatnonzero(last), len(last) + longest)
     lengths = lasts[np.searchsorted(lasts, starts)] + 1 - starts
@@ -134,6 +137,7 @@ def _made_up_headings(tokens: Array, rng: np.random.Generator) -> Pieces:
     choices = {name: words.split() for name, words in _WORDS.items()}
     choices |= {"title": titles, "item": items}
 
+    patterns = _PATTERNS.split()
     lines = []
     for _ in range(len(tokens) // CHARACTERS_PER_HEADING if titles else 0):
         words = {name: options[rng.integers(len(options))] for name, options in choices.items()}
@@ -144,7 +148,7 @@ def _made_up_headings(tokens: Array, rng: np.random.Generator) -> Pieces:
         first = rng.integers(len(items))
         cells = items[first : first + rng.integers(1, 6)]
         words["table"] = "__".join(cell + "*" * (rng.random() < 0.5) for cell in cells)
-        lines.append(_PATTERNS[rng.integers(len(_PATTERNS))].format(**words))
+        lines.append(patterns[rng.integers(len(patterns))].format(**words))
 
     headings = _unmarked(lines)
     headings.tokens["heading"] = 1

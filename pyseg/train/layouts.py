@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array, first_rows, last_rows
 from ..text import hints as hint
 from ..text.characters import ENDS_SENTENCE, to_codes
-from ..text.lines import Lines
+from ..text.lines import LineShapes
 from ..text.pairs import TITLES
 from .augment import SHORT, Passages
 
@@ -108,7 +108,8 @@ def _element_edges(page: Page) -> Array:
     """TEI closes an element after a clause, a title or a name, and after a heading."""
     titles = page.tokens["title"]
     ends_title = (titles > 0) & ~TITLES.spans_gap(titles)
-    inline = _scattered(page, 0.025) | (ends_title & page.windows(0.02))
+    inline = _scattered(page, 0.012) | (ends_title & page.windows(0.02))
+    inline |= page.gaps(page.uniform(0.02, 0.1)) & page.windows(0.025)  # names, or a print's lines
     ends_heading = page.in_heading & page.ends_paragraph & page.windows(0.1)
     return np.where(ends_heading, hint.HEADING_END, inline * hint.ELEMENT_END)
 
@@ -166,7 +167,7 @@ def _lines(page: Page, own_line: Array, is_verse: Array) -> tuple[Array, Array]:
 
     double_spaced = page.windows(0.1)
     blank_after = (double_spaced | page.ends_window)[ends]
-    return ends, Lines(widths, indents, blank_after).hints()
+    return ends, LineShapes(widths, indents, blank_after).hints()
 
 
 def lay_out(passages: Passages, rng: np.random.Generator) -> tuple[Array, Array]:

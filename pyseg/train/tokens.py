@@ -6,8 +6,8 @@ import numpy as np
 import regex
 
 from ..arrays import Array, first_rows, last_rows
+from ..documents.by_marks import divided_by_marks
 from ..documents.reader import read
-from ..documents.wrapping import marks_probe
 from ..text.characters import COLON, LIST_COMMA, from_codes
 from ..text.gaps import Gaps
 from ..text.pairs import QUOTES, SEPARATORS, TITLES
@@ -105,7 +105,7 @@ def _label(gaps: Gaps) -> Array:
 
 def tokenize(text: str) -> Book:
     """The punctuated paragraphs of a text, and the headings above them."""
-    documents = [document for group in read([text], "auto", marks_probe) for document in group]
+    documents = [divided_by_marks(document) for group in read([text], "auto") for document in group]
     gaps = Gaps("".join([document.clean for document in documents]))
     if not len(gaps.codes):
         return Book(np.zeros(0, TOKEN), gaps.lengths, 0)

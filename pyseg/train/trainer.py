@@ -20,7 +20,7 @@ AVERAGE_EVERY = 8  # steps between two updates of the averaged weights, which co
 
 
 class Trainer:
-    """Each thread has a replica of the loss. They share the weights, and keep their own gradients."""
+    """Each thread has a replica of the loss, with shared weights and gradients of its own."""
 
     def __init__(self, ops: Backend, model: Model, settings: Settings, seed: int) -> None:
         """Start from the model's weights, and at random where it has none."""

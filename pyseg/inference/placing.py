@@ -1,0 +1,166 @@
+"""From chosen marks and the probabilities of pairs to edits: which sign goes just where."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, last_rows
+from ..decode.pairs import balanced_tags
+from ..documents.document import Document
+from ..models.shared.decoder import Labels
+from ..text.characters import (
+    COLON,
+    ENDS_SENTENCE,
+    FULL_STOP,
+    LIST_COMMA,
+    MARKS,
+    SEPARATOR,
+    to_codes,
+)
+from ..text.edits import AFTER, BEFORE, OVER, Edits
+from ..text.gaps import Gaps
+from ..text.pairs import ANY_TITLES, QUOTES, TITLES, Pairs, traditional_excess
+from .marking import HEADING_THRESHOLD, heading_probabilities
+
+STYLES = ("auto", "curly", "corner", "none")
+BONUS = {QUOTES: 0.5, TITLES: 0.0}  # for each pair; see `balanced_tags`
+SEPARATOR_THRESHOLD = 0.5
+# A paragraph's own script decides its style, unless it shows fewer characters of it than this.
+ENOUGH_OF_A_SCRIPT = 1.5
+
+_MARK_CODES = np.append(0, to_codes("".join(MARKS)))  # by label
+_TO_CORNER = str.maketrans("“‘’”", "「『』」")
+
+# Several signs on one side of a character stand in the order of these ranks: “ ‘ 《 and 》 ” 。 ”.
+_OPENING_QUOTE = 0  # plus its depth
+_OPENING_TITLE = QUOTES.deepest
+_CLOSING_TITLE, _CLOSING_PHRASE, _MARK, _CLOSING_SPEECH = range(4)
+
+
+class _Sign(NamedTuple):
+    place: int
+    side: int
+    rank: int
+    code: int
+
+
+def _spans(tags: Array, pairs: Pairs) -> Iterator[tuple[int, int, int]]:
+    """The first character, last character and depth of each pair, in the order that they close."""
+    before, at, after = pairs.depths[tags].T
+    open_since: list[int] = []
+    for n in np.flatnonzero((at > before) | (at > after)).tolist():
+        open_since += [n] * (at[n] - before[n])
+        while len(open_since) > after[n]:
+            yield open_since.pop(), n, len(open_since)
+
+
+class _PairPlacer:
+    """`marks` [N] has both the new marks and the old ones."""
+
+    def __init__(self, gaps: Gaps, labels: Labels, marks: Array, backend: str) -> None:
+        self.gaps = gaps
+        self.labels = labels
+        self.marks = marks
+        self.backend = backend
+        self.in_heading = heading_probabilities(gaps, labels) > HEADING_THRESHOLD
+        self.nowhere = np.zeros(len(marks), bool)
+
+    def signs(self) -> Iterator[_Sign]:
+        quote_in_gap, has_quotes = self.gaps.signs_of(QUOTES)
+        cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
+        titles = self._decode(TITLES, self.in_heading, cannot_be_in_title, self.nowhere)
+        old_titles = self.gaps.tags(ANY_TITLES)
+        yield from self._title_signs(titles, old_titles)
+
+        # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
+        stop_for_colon = (self.marks == FULL_STOP) & (self.labels.marks == COLON)
+        barred = has_quotes | self.in_heading | self.gaps.anywhere_in_passage(stop_for_colon)
+        inside_title = TITLES.spans_gap(titles) | ANY_TITLES.spans_gap(old_titles)
+        yield from self._quotation_signs(self._decode(QUOTES, barred, self.nowhere, inside_title))
+
+    def _decode(self, pairs: Pairs, barred: Array, outside: Array, level: Array) -> Array:
+        """The tags, with no pair where `barred` holds. See `balanced_tags` for the rest."""
+        p = self.labels.others[pairs.name]
+        if barred.any():
+            p = p.copy()
+            p[barred] = 0
+            p[barred, 0] = 1
+        lengths = self.gaps.lengths
+        return balanced_tags(p, pairs.depths, lengths, outside, level, BONUS[pairs], self.backend)
+
+    def _title_signs(self, titles: Array, old_titles: Array) -> Iterator[_Sign]:
+        gaps = self.gaps
+        takes_separator = self.nowhere
+        if "separator" in self.labels.others:
+            likely = self.labels.others["separator"][:, 1] > SEPARATOR_THRESHOLD
+            takes_separator = likely & gaps.free & (self.marks == 0)
+
+        for first, last, _ in _spans(titles, TITLES):
+            if old_titles[first : last + 1].any():  # the editor has marked this one
+                continue
+            yield _Sign(gaps.opening(first), BEFORE, _OPENING_TITLE, ord(TITLES.openers))
+            for n in first + np.flatnonzero(takes_separator[first:last]):
+                yield _Sign(gaps.offsets[n] - 1, AFTER, _MARK, ord(SEPARATOR))
+            yield _Sign(gaps.offsets[last] - 1, AFTER, _CLOSING_TITLE, ord(TITLES.closers))
+
+    def _quotation_signs(self, quotations: Array) -> Iterator[_Sign]:
+        """Speech takes its last mark inside: 曰：“諾。” A phrase leaves it outside: 所謂“君子”。"""
+        gaps = self.gaps
+        marks = self.marks
+        stands_for_colon = (marks > 0) & (self.labels.marks == COLON)  # as in 子曰，
+        introduces_speech = ENDS_SENTENCE[marks] | (marks == COLON) | stands_for_colon
+        introduces_speech[last_rows(gaps.lengths)] = True  # for the start of the next paragraph
+
+        mark_is_enclosed_at = -1  # an inner quotation has taken the mark after this character
+        for first, last, depth in _spans(quotations, QUOTES):
+            opener = ord(QUOTES.openers[depth])
+            closer = ord(QUOTES.closers[depth])
+            yield _Sign(gaps.opening(first), BEFORE, _OPENING_QUOTE + depth, opener)
+            is_speech = introduces_speech[first - 1] and ENDS_SENTENCE[marks[last]]
+            if is_speech or last == mark_is_enclosed_at:
+                mark_is_enclosed_at = last
+                yield _Sign(gaps.closing(last), AFTER, _CLOSING_SPEECH, closer)
+            else:
+                yield _Sign(gaps.offsets[last] - 1, AFTER, _CLOSING_PHRASE, closer)
+
+
+def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backend: str) -> Edits:
+    """The edits that put in these marks [N], and the model's pairs. Quotation marks are “‘’”."""
+    chosen = np.flatnonzero(marks)
+    replaces = gaps.labels[chosen] > 0
+    places = np.where(replaces, gaps.marked[chosen], gaps.offsets[chosen] - 1)
+    sides = np.where(replaces, OVER, AFTER)
+    codes = _MARK_CODES[marks[chosen]]
+    if not (with_pairs and len(marks)):
+        return Edits(places, sides, codes)
+
+    all_marks = np.where(marks > 0, marks, gaps.labels)
+    pair_signs = list(_PairPlacer(gaps, labels, all_marks, backend).signs())
+    mark_signs = np.stack([places, sides, np.full(len(chosen), _MARK), codes], 1)
+    places, sides, ranks, codes = np.vstack(
+        [mark_signs, np.array(pair_signs, int).reshape(-1, 4)]
+    ).T
+    order = np.lexsort((ranks, sides, places))  # by place, then side, then rank
+    return Edits(places[order], sides[order], codes[order])
+
+
+def in_style(edits: Edits, document: Document, style: str) -> Edits:
+    """With 「」 for “” if the style is "corner", or is "auto" and the script is traditional."""
+    quotes = np.flatnonzero(QUOTES.steps[edits.signs]).tolist()
+    if not quotes or style not in ("auto", "corner"):
+        return edits
+    if style == "auto":
+        text = document.text
+        edges = [*document.paragraphs.tolist(), len(text)]
+        offsets = document.starts[edits.places[quotes]]
+        paragraphs = (np.searchsorted(edges, offsets, "right") - 1).tolist()
+        prior = ENOUGH_OF_A_SCRIPT * np.sign(traditional_excess(text))
+        is_traditional = {
+            p: traditional_excess(text[edges[p] : edges[p + 1]]) + prior > 0
+            for p in set(paragraphs)
+        }
+        quotes = [e for e, p in zip(quotes, paragraphs, strict=True) if is_traditional[p]]
+    signs = edits.signs.copy()
+    signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]
+    return edits._replace(signs=signs)
