@@ -17,10 +17,10 @@ __all__ = ["Gap", "PysegError", "Segmenter", "load", "punctuate", "segment", "se
 def load(
     name_or_dir: str | PathLike[str] = "default", *, backend: str = "auto", precision: str = "auto"
 ) -> Segmenter:
-    """Load the shipped model, a folder that `pyseg train` wrote, or a Hugging Face token classifier's folder.
+    """Load the shipped model, a folder that `pyseg train` wrote, or a Hugging Face folder.
 
-    backend: "numpy", "numba", "cupy", or "auto", which starts Numba once there is enough text to repay it.
-    precision: "fp32", "int8", or "auto", which is int8 on the CPU. "cupy" always computes in bfloat16.
+    backend: "numpy", "numba", "cupy", or "auto", which starts Numba once there is enough text.
+    precision: "fp32", "int8", or "auto", which is int8 on the CPU. "cupy" always uses bfloat16.
     """
     return Segmenter(open_model(name_or_dir), backend, precision)
 

@@ -21,7 +21,8 @@ from pyseg.text.gaps import Gaps
 
 Row = dict[str, object]
 
-NINE = "commentary gazetteer memorials collected medicine buddhist daozang woodblock wenji".split()
+NINE: tuple[str, ...] = ("commentary", "gazetteer", "memorials", "collected", "medicine")
+NINE += ("buddhist", "daozang", "woodblock", "wenji")
 HONORIFIC = "(?=[皇聖勅詔旨御上])"
 PROSE_SAMPLE = 40_000  # characters
 LONE_SENTENCES = 500
