@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 
 class PysegError(ValueError):
-    """Something that the user can put right. The message is one line: the cause, then the remedy."""
+    """Something that the user can put right. Its one line gives the cause, then the remedy."""
 
 
 def require(condition: object, message: str) -> None:

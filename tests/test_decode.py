@@ -160,7 +160,8 @@ def test_only_a_large_input_loads_numba():
     script = (
         "import sys, numpy as np; from pyseg.decode import viterbi\n"
         "for t in (9, 99_999):\n"
-        "    viterbi(np.zeros((t, 5), 'f'), np.eye(5)); print('numba' in sys.modules, 'cupy' in sys.modules)"
+        "    viterbi(np.zeros((t, 5), 'f'), np.eye(5))\n"
+        "    print('numba' in sys.modules, 'cupy' in sys.modules)"
     )
     assert python("-c", script).stdout.split() == [b"False", b"False", b"True", b"False"]
 

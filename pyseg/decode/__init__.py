@@ -1,4 +1,7 @@
-"""Pure functions of arrays, between a model's scores and a text's marks. docs/decoders.md has examples."""
+"""Pure functions of arrays, between a model's scores and a text's marks.
+
+docs/decoders.md has examples.
+"""
 
 from .beam import Beams, beam_search
 from .chain import log_partition, marginals, nbest, viterbi

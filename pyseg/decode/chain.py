@@ -1,18 +1,22 @@
-"""Exact decoding of linear chains, on padded batches. A path y of tags scores
+"""Exact decoding of linear chains, such as a CRF's (Lafferty et al. 2001), on padded batches.
+
+A path y of tags scores
 
     start[y_0] + Σ_t emissions[t, y_t] + Σ_t transitions[y_(t-1), y_t] + end[y_last]
 
-emissions are [B, T, K], or [T, K] for one sequence, whose results then have no B either. transitions are
-[K, K], start and end [K], and lengths [B]. -inf forbids anything, and what lies past a length is ignored.
-Sums are taken in float64. The recursions are in `pyseg_kernels.reference.chain`.
+emissions are [B, T, K], or [T, K] for one sequence, whose results then have no B either.
+transitions are [K, K], start and end are [K], and lengths are [B]. A score of -inf forbids a tag
+or a transition. What lies past a sequence's length is ignored. Sums are taken in float64.
+
+This file checks and pads. The recursions are in `pyseg_kernels.reference.chain`.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyseg_kernels import Array
 from pyseg_kernels.reference.chain import Chain
 
+from ..arrays import Array
 from ..errors import PysegError
 from .checks import (
     as_lengths,
@@ -25,7 +29,7 @@ from .checks import (
 )
 
 
-def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) -> Array:
+def _checked(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) -> Array:
     scores = as_scores(name, values)
     check_shape(name, scores, letters, shape)
     check_scores(name, scores)
@@ -33,7 +37,7 @@ def _term(name: str, values: ArrayLike, letters: str, shape: tuple[int, ...]) ->
 
 
 class _Batch:
-    """Checked arguments, with the sequences laid end to end for the kernels; and the way back to padding."""
+    """Checked arguments, as the kernels take them: the sequences end to end, with no padding."""
 
     def __init__(
         self,
@@ -50,44 +54,56 @@ class _Batch:
                 f"emissions must have the shape [B, T, K] or [T, K], K > 0, not {scores.shape}"
             )
         self.batched = scores.ndim == 3
-        scores = scores if self.batched else scores[None]
+        if not self.batched:
+            scores = scores[None]  # [T, K] -> [1, T, K]
         count, longest, tags = scores.shape
+        self.shape = (count, longest)
+
         sizes = np.full(count, longest) if lengths is None else as_lengths(lengths)
         check_shape("lengths", sizes, "B", (count,))
         if sizes.max(initial=0) > longest:
             raise PysegError(f"lengths must be at most T = {longest}, not {sizes.max()}")
-        self.shape, self.filled = (count, longest), sizes > 0
-        self.inside = None if (sizes == longest).all() else np.arange(longest) < sizes[:, None]
-        rows = np.ascontiguousarray(
-            scores.reshape(-1, tags) if self.inside is None else scores[self.inside]
+        self.not_empty = sizes > 0  # [B]: the kernels get only these sequences
+        self.lengths = sizes[self.not_empty]
+
+        self.mask: Array | None = None  # [B, T]: false at the padding, if there is any
+        if (sizes == longest).all():
+            rows = scores.reshape(-1, tags)
+        else:
+            self.mask = np.arange(longest) < sizes[:, None]
+            rows = scores[self.mask]
+        self.emissions = np.ascontiguousarray(rows)  # [N, K]
+        check_scores("emissions", self.emissions)
+
+        self.chain = Chain(
+            _checked("transitions", transitions, "K, K", (tags, tags)),
+            np.zeros(tags) if start is None else _checked("start", start, "K", (tags,)),
+            np.zeros(tags) if end is None else _checked("end", end, "K", (tags,)),
         )
-        check_scores("emissions", rows)
-        chain = Chain(
-            _term("transitions", transitions, "K, K", (tags, tags)),
-            np.zeros(tags) if start is None else _term("start", start, "K", (tags,)),
-            np.zeros(tags) if end is None else _term("end", end, "K", (tags,)),
-        )
-        self.arguments = rows, sizes[self.filled], chain
-        self.ops = backend_for(backend, len(rows) * tags * tags, longest)
+        self.ops = backend_for(backend, additions=len(rows) * tags * tags, steps=longest)
 
     def pad(self, rows: Array, padding: int) -> Array:
         """[N, ...] -> [B, T, ...]"""
-        if self.inside is None:
-            return rows.reshape(*self.shape, *rows.shape[1:])
-        padded = np.full((*self.shape, *rows.shape[1:]), padding, rows.dtype)
-        padded[self.inside] = rows
+        shape = (*self.shape, *rows.shape[1:])
+        if self.mask is None:
+            return rows.reshape(shape)
+        padded = np.full(shape, padding, rows.dtype)
+        padded[self.mask] = rows
         return padded
 
-    def scores(self, found: Array) -> Array:
-        """[B, n], from the kernels' [B] or [B, n]. An empty sequence has one path, which scores 0."""
-        found = found[:, None] if found.ndim == 1 else found
-        scores = np.full((len(self.filled), found.shape[1]), -np.inf)
+    def all_scores(self, found: Array) -> Array:
+        """[B, n], from the scores of the sequences that are not empty. Refuses an impossible one.
+
+        An empty sequence has one path, which scores 0.
+        """
+        scores = np.full((len(self.not_empty), found.shape[1]), -np.inf)
         scores[:, 0] = 0
-        scores[self.filled] = found
+        scores[self.not_empty] = found
         check_possible(scores[:, 0])
         return scores
 
     def result(self, array: Array) -> Array:
+        """Without the axis B, if the emissions had none."""
         return array if self.batched else array[0]
 
 
@@ -102,8 +118,10 @@ def viterbi(
 ) -> tuple[Array, Array]:
     """The best paths [B, T], padded with -1, and their scores [B]. Ties go to the lower tag."""
     batch = _Batch(emissions, transitions, start, end, lengths, backend)
-    path, scores = batch.ops.viterbi(*batch.arguments)
-    return batch.result(batch.pad(path, -1)), batch.result(batch.scores(scores)[:, 0])
+    tags, found = batch.ops.viterbi(batch.emissions, batch.lengths, batch.chain)
+    paths = batch.pad(tags, -1)  # [N] -> [B, T]
+    scores = batch.all_scores(found[:, None])[:, 0]
+    return batch.result(paths), batch.result(scores)
 
 
 def nbest(
@@ -122,9 +140,10 @@ def nbest(
     """
     check_count("n", n)
     batch = _Batch(emissions, transitions, start, end, lengths, backend)
-    paths, found = batch.ops.nbest(*batch.arguments, int(n))
-    scores = batch.scores(found)
-    paths = np.where(scores[:, :, None] > -np.inf, batch.pad(paths, -1).swapaxes(1, 2), -1)
+    tags, found = batch.ops.nbest(batch.emissions, batch.lengths, batch.chain, int(n))
+    scores = batch.all_scores(found)
+    paths = batch.pad(tags, -1).swapaxes(1, 2)  # [N, n] -> [B, T, n] -> [B, n, T]
+    paths = np.where(scores[:, :, None] > -np.inf, paths, -1)
     return batch.result(paths), batch.result(scores)
 
 
@@ -137,9 +156,10 @@ def log_partition(
     lengths: ArrayLike | None = None,
     backend: str = "auto",
 ) -> Array:
-    """[B]: log Z = log Σ exp(score) over every path. A path's log-probability is its score - log Z."""
+    """[B]: log Z = log Σ exp(score) over every path, so that log P(path) = score - log Z."""
     batch = _Batch(emissions, transitions, start, end, lengths, backend)
-    return batch.result(batch.scores(batch.ops.log_partition(*batch.arguments))[:, 0])
+    log_z = batch.ops.log_partition(batch.emissions, batch.lengths, batch.chain)
+    return batch.result(batch.all_scores(log_z[:, None])[:, 0])
 
 
 def marginals(
@@ -151,8 +171,8 @@ def marginals(
     lengths: ArrayLike | None = None,
     backend: str = "auto",
 ) -> Array:
-    """[B, T, K]: the probability of each tag at each position, and 0 past a sequence's length."""
+    """[B, T, K]: the probability of each tag at each position, and 0 in the padding."""
     batch = _Batch(emissions, transitions, start, end, lengths, backend)
-    log_z, p, _ = batch.ops.forward_backward(*batch.arguments)
-    batch.scores(log_z)  # refuses an impossible sequence
+    log_z, p, _ = batch.ops.forward_backward(batch.emissions, batch.lengths, batch.chain)
+    batch.all_scores(log_z[:, None])  # only to refuse an impossible sequence
     return batch.result(batch.pad(p, 0))

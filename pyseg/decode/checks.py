@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyseg_kernels
-from pyseg_kernels import Array, Backend
+from pyseg_kernels import Backend
 
+from ..arrays import Array
 from ..backends import CPU_BACKENDS, choose_backend, numba_is_loaded
 from ..errors import PysegError, check_choice
 
-# Both are counted in sums of two scores.
+# Work is counted in additions of two scores.
 STEP_COST = 2000  # what NumPy's calls cost at each step, however small the arrays are
-WORTH_COMPILING = 1_000_000
+WORTH_COMPILING = 1_000_000  # with more work than this, Numba repays its start
 
 
 def as_scores(name: str, values: ArrayLike) -> Array:
@@ -30,11 +31,10 @@ def as_scores(name: str, values: ArrayLike) -> Array:
 
 
 def check_scores(name: str, scores: Array) -> None:
-    top = scores.max(initial=-np.inf)
-    if not top < np.inf:
-        raise PysegError(
-            f"there is {'NaN' if np.isnan(top) else '+inf'} in {name}; only -inf has a meaning"
-        )
+    highest = scores.max(initial=-np.inf)  # which is NaN if any score is
+    if not highest < np.inf:
+        culprit = "NaN" if np.isnan(highest) else "+inf"
+        raise PysegError(f"there is {culprit} in {name}; only -inf has a meaning")
 
 
 def check_shape(name: str, array: Array, letters: str, shape: tuple[int, ...]) -> None:
@@ -61,14 +61,16 @@ def check_count(name: str, count: int, least: int = 1) -> None:
 
 def check_possible(scores: Array) -> None:
     """scores [B] are those of each sequence's best path, or of all its paths."""
-    if len(impossible := np.flatnonzero(scores == -np.inf)):
+    impossible = np.flatnonzero(scores == -np.inf)
+    if len(impossible):
         raise PysegError(
             f"sequence {impossible[0]} is impossible: -inf forbids every path through it"
         )
 
 
-def backend_for(name: str, sums: int, steps: int) -> Backend:
-    """The operations for a search that adds two scores `sums` times, in so many `steps`."""
+def backend_for(name: str, additions: int, steps: int) -> Backend:
+    """The operations for a search that makes so many `additions`, in so many `steps`."""
     check_choice("back end", name, CPU_BACKENDS)
-    large = sums + STEP_COST * steps > WORTH_COMPILING
-    return pyseg_kernels.backend(choose_backend(name, worth_compiling=large or numba_is_loaded()))
+    work = additions + STEP_COST * steps
+    worth_compiling = work > WORTH_COMPILING or numba_is_loaded()
+    return pyseg_kernels.backend(choose_backend(name, worth_compiling=worth_compiling))

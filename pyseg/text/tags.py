@@ -1,12 +1,15 @@
-"""The papers' tag schemes, which describe a character's place in its clause in place of the gap after it.
+"""Tag schemes, which label a character's place in its clause instead of the gap after it.
 
                  天    之    蒼    蒼，  其    正    色    邪？
     bi           B     I     I     I     B     I     I     I
     six          B     E3    E2    E     B     E3    E2    E
     punctuation  B_，  I_，  I_，  I_，  B_？  I_？  I_？  I_？
 
-A gap is a break when the tag after it opens a clause. A paragraph always ends one. Where a scheme does not
-say which mark a break has, it is a full stop.
+Yu et al. (2019) use all three. In `six`, B begins a clause, E ends it, E2 and E3 are second and
+third from its end, M is any other middle, and S is a clause of a single character.
+
+A gap is a break when the tag after it opens a clause. A paragraph's last gap is always one. Where
+a scheme does not say which mark a break has, it is a full stop.
 """
 
 from collections.abc import Callable
@@ -15,17 +18,19 @@ from functools import cached_property
 
 import numpy as np
 
-from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import last_rows, positions
-
+from ..arrays import Array, last_rows, positions
 from .characters import FULL_STOP, MARKS
+
+LONGEST_EXAMPLE = 6  # B M M E3 E2 E: a longer clause shows no new pair of neighbouring tags
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """`rule` gives a character's tag from how many precede it in its clause, how many follow, and the mark.
+    """The tags' names, and a rule that gives each character its tag.
 
-    The rest is found by applying that rule to specimen clauses. Stored models depend on the tags' order.
+    rule(before, after, marks) is told how many characters of its clause come before each one, how
+    many come after, and the clause's mark. Everything else about a scheme is found by applying the
+    rule to example clauses. Stored models depend on the order of the tags.
     """
 
     tags: tuple[str, ...]
@@ -33,77 +38,90 @@ class Scheme:
 
     def encode(self, labels: Array, lengths: Array) -> Array:
         """The tags [N] of paragraphs with these lengths, from the labels [N] of their gaps."""
-        ends = labels > 0
-        ends[last_rows(lengths)] = True
-        sizes = np.diff(np.flatnonzero(ends), prepend=-1)
-        before, marks = positions(sizes), np.where(labels[ends] > 0, labels[ends], FULL_STOP)
-        return self.rule(before, sizes.repeat(sizes) - 1 - before, marks.repeat(sizes)).astype(
-            np.int64
-        )
+        ends_clause = labels > 0
+        ends_clause[last_rows(lengths)] = True
+        clause_lengths = np.diff(np.flatnonzero(ends_clause), prepend=-1)
+        clause_marks = np.where(labels[ends_clause] > 0, labels[ends_clause], FULL_STOP)
+
+        before = positions(clause_lengths)  # [N]
+        after = clause_lengths.repeat(clause_lengths) - 1 - before
+        marks = clause_marks.repeat(clause_lengths)
+        return self.rule(before, after, marks).astype(np.int64)
 
     def decode(self, tags: Array, lengths: Array) -> Array:
         """The labels [N] of the gaps."""
-        return self.marks[tags] * self.breaks(self.opens[tags], lengths)
+        is_break = self.breaks(self.opens[tags], lengths)
+        return np.where(is_break, self.marks[tags], 0)
 
     @staticmethod
     def breaks(opening: Array, lengths: Array) -> Array:
-        """Whether, or how probably, each gap is a break, from the same for a character's opening a clause."""
+        """[N]: whether each gap is a break, from whether each character opens a clause.
+
+        Given probabilities, it returns probabilities.
+        """
         breaks = np.roll(opening, -1)
         breaks[last_rows(lengths)] = 1
         return breaks
 
     @cached_property
-    def _specimens(self) -> list[tuple[int, Array]]:
-        """The mark and the tags of a clause of each length up to that at which nothing new appears."""
-        return [
-            (mark, self.encode(np.append(np.zeros(size - 1, int), mark), np.array([size])))
-            for mark in sorted(range(1, len(MARKS)), key=lambda mark: mark == FULL_STOP)
-            for size in range(1, 7)
-        ]
+    def _examples(self) -> list[tuple[int, Array]]:
+        """The mark and the tags of a clause, for each mark and length. Full stops come last."""
+        other_marks = [mark for mark in range(1, len(MARKS)) if mark != FULL_STOP]
+        examples = []
+        for mark in [*other_marks, FULL_STOP]:
+            for length in range(1, LONGEST_EXAMPLE + 1):
+                labels = np.zeros(length, int)
+                labels[-1] = mark
+                examples.append((mark, self.encode(labels, np.array([length]))))
+        return examples
 
     @cached_property
     def opens(self) -> Array:
         """[K]: whether a tag starts a clause."""
-        return np.isin(range(len(self.tags)), [tags[0] for _, tags in self._specimens])
+        return np.isin(range(len(self.tags)), [tags[0] for _, tags in self._examples])
 
     @cached_property
     def closes(self) -> Array:
         """[K]: whether a tag may end a clause."""
-        return np.isin(range(len(self.tags)), [tags[-1] for _, tags in self._specimens])
+        return np.isin(range(len(self.tags)), [tags[-1] for _, tags in self._examples])
 
     @cached_property
     def allowed(self) -> Array:
         """[K, K]: whether one tag may follow another."""
         allowed = np.outer(self.closes, self.opens)
-        for _, tags in self._specimens:
+        for _, tags in self._examples:
             allowed[tags[:-1], tags[1:]] = True
         return allowed
 
     @cached_property
     def marks(self) -> Array:
-        """[K]: the mark that ends a tag's clause. The specimens with a full stop come last, and prevail."""
+        """[K]: the mark that ends a tag's clause. If that could be any, a full stop."""
         marks = np.zeros(len(self.tags), np.int64)
-        for mark, tags in self._specimens:
+        for mark, tags in self._examples:
             marks[tags] = mark
         return marks
 
 
-def _two(before: Array, after: Array, marks: Array) -> Array:
-    return before > 0
+def _two_tags(before: Array, after: Array, marks: Array) -> Array:
+    b, i = range(2)
+    return np.where(before == 0, b, i)
 
 
-def _six(before: Array, after: Array, marks: Array) -> Array:
-    return np.where(before > 0, 4 - np.minimum(after, 3), 5 * (after == 0))
+def _six_tags(before: Array, after: Array, marks: Array) -> Array:
+    b, m, e3, e2, e, s = range(6)
+    tag_if_first = np.where(after == 0, s, b)
+    tag_if_later = np.array([e, e2, e3, m])[np.minimum(after, 3)]
+    return np.where(before == 0, tag_if_first, tag_if_later)
 
 
-def _fourteen(before: Array, after: Array, marks: Array) -> Array:
-    return 2 * (marks - 1) + (before > 0)
+def _punctuation_tags(before: Array, after: Array, marks: Array) -> Array:
+    """A B and an I for each mark in turn. The marks' labels start at 1."""
+    return 2 * (marks - 1) + _two_tags(before, after, marks)
 
 
+_PUNCTUATION_NAMES = tuple(f"{place}_{mark}" for mark in MARKS[1:] for place in "BI")
 SCHEMES = {
-    "bi": Scheme(("B", "I"), _two),
-    "six": Scheme(("B", "M", "E3", "E2", "E", "S"), _six),
-    "punctuation": Scheme(
-        tuple(f"{place}_{mark}" for mark in MARKS[1:] for place in "BI"), _fourteen
-    ),
+    "bi": Scheme(("B", "I"), _two_tags),
+    "six": Scheme(("B", "M", "E3", "E2", "E", "S"), _six_tags),
+    "punctuation": Scheme(_PUNCTUATION_NAMES, _punctuation_tags),
 }

@@ -1,4 +1,8 @@
-"""From characters to ids. All the forms of a character share one id: 高 and 髙, 会, 會 and 㑹."""
+"""From characters to ids.
+
+All the forms of a character share one id: 高 and 髙, or 会, 會 and 㑹. This is called folding.
+Wang et al. (2016) fold the two scripts together, and propose doing so for variant forms too.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,12 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pyseg_kernels import Array
-from pyseg_kernels.reference.sequences import first_rows, last_rows
+from ..arrays import Array, first_rows, last_rows
+from .characters import CODE_POINTS, to_codes
 
-from .characters import to_codes
-
-SPECIAL_IDS = 5  # for an unknown character, and for the four frames
+SPECIAL_IDS = 5  # for an unknown character, and for the four ids that frame windows
 
 
 def folding_groups() -> list[str]:
@@ -25,8 +27,8 @@ def folding_groups() -> list[str]:
 class Vocabulary:
     """forms[i] holds the characters whose id is i, so a model carries its own folding.
 
-    Every window is framed by two more ids. They tell the model whether the paragraph really starts
-    and ends there, or was cut.
+    Every window is framed by two more ids, like BERT's [CLS] and [SEP]. They tell the model whether
+    the paragraph really starts and ends there, or was cut.
     """
 
     forms: Sequence[str] = ("",) * SPECIAL_IDS
@@ -40,36 +42,45 @@ class Vocabulary:
     def from_counts(
         cls, counts: Array, at_least: int, fold: bool = True, apart: str = ""
     ) -> "Vocabulary":
-        """The characters seen often enough in any form, commonest first. `counts` is by code point.
+        """The characters seen `at_least` so often in all their forms, the commonest first.
 
-        The forms in `apart`, or all of them without `fold`, are characters of their own.
+        `counts` is indexed by code point. The forms in `apart` get ids of their own, and so does
+        every form without `fold`.
         """
-        removed = dict.fromkeys(map(ord, apart))
-        groups = [group.translate(removed) for group in folding_groups() if fold]
-        groups += sorted(set(map(chr, np.flatnonzero(counts))) - set("".join(groups)))
+        groups = []
+        if fold:
+            delete_apart = str.maketrans("", "", apart)
+            groups = [group.translate(delete_apart) for group in folding_groups()]
+        seen = set(map(chr, np.flatnonzero(counts)))
+        groups += sorted(seen - set("".join(groups)))  # each is a group of one
+
         totals = {group: int(counts[to_codes(group)].sum()) for group in groups}
-        kept = sorted(
-            (group for group in groups if totals[group] >= at_least),
-            key=lambda group: -totals[group],
-        )
+        kept = [group for group in groups if totals[group] >= at_least]
+        kept.sort(key=lambda group: -totals[group])
         return cls([""] * SPECIAL_IDS + kept)
 
     @staticmethod
     def forms_of(tokens: Iterable[str]) -> list[str]:
-        """Forms for another model's tokens: each keeps its id, and a missing form joins a relative."""
+        """`forms` for another model's tokens, each of which keeps its id.
+
+        A form that is not among them shares the id of one that is: 㑹 is read as 会.
+        """
         forms = [token if len(token) == 1 else "" for token in tokens]
         ids = {form: i for i, form in enumerate(forms)}
         for group in folding_groups():
-            if known := [form for form in group if form in ids]:
-                forms[ids[known[0]]] += "".join(form for form in group if form not in ids)
+            known = [form for form in group if form in ids]
+            missing = [form for form in group if form not in ids]
+            if known:
+                forms[ids[known[0]]] += "".join(missing)
         return forms
 
     @cached_property
     def _table(self) -> Array:
-        table = np.full(0x110000, self.unknown, np.int32)
-        table[to_codes("".join(self.forms))] = np.arange(len(self.forms)).repeat(
-            [len(f) for f in self.forms]
-        )
+        """The id of each code point."""
+        codes = to_codes("".join(self.forms))
+        group_sizes = [len(group) for group in self.forms]
+        table = np.full(CODE_POINTS, self.unknown, np.int32)
+        table[codes] = np.arange(len(self.forms)).repeat(group_sizes)
         return table
 
     def encode(self, text: str) -> Array:
@@ -77,24 +88,27 @@ class Vocabulary:
         return self._table[to_codes(text)]
 
     def frames(self, opens: Array, closes: Array) -> Array:
-        """[B, 2]: the ids around windows, given whether each starts and ends with its paragraph."""
+        """[B, 2]: the ids around windows, given whether each opens and closes its paragraph."""
         before = np.where(opens, self.start, self.cut_start)
-        return np.stack([before, np.where(closes, self.end, self.cut_end)], 1)
+        after = np.where(closes, self.end, self.cut_end)
+        return np.stack([before, after], 1)
 
     def frame(
         self, codes: Array, lengths: Array, opens: Array, closes: Array
     ) -> tuple[Array, Array]:
-        """The framed ids of B windows laid end to end, and which of those rows are characters."""
-        edges = np.stack([first_rows(lengths + 2), last_rows(lengths + 2)], 1)
+        """The ids [N + 2B] of B framed windows laid end to end, and which are characters'."""
+        framed_lengths = lengths + 2
+        edges = np.stack([first_rows(framed_lengths), last_rows(framed_lengths)], 1)  # [B, 2]
         inside = np.ones(len(codes) + edges.size, bool)
         inside[edges] = False
         ids = np.empty(len(inside), np.int64)
-        ids[inside], ids[edges] = self._table[codes], self.frames(opens, closes)
+        ids[inside] = self._table[codes]
+        ids[edges] = self.frames(opens, closes)
         return ids, inside
 
 
 def framed(values: Array, inside: Array, fill: int) -> Array:
-    """Values for the characters, spread out to match `Vocabulary.frame`, with `fill` on the frames."""
+    """[N, ...] -> [N + 2B, ...], to match the ids of `Vocabulary.frame`. The frames get `fill`."""
     spread = np.full((len(inside), *values.shape[1:]), fill, values.dtype)
     spread[inside] = values
     return spread
