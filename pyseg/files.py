@@ -4,18 +4,18 @@ import codecs
 import lzma
 import os
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import PysegError
 
 TEXT_SUFFIXES = (".txt", ".txt.xz", ".xml", ".xml.xz")
 TEXT_FILE = ".txt, .xml, .txt.xz or .xml.xz file"
 CHUNK = 1 << 18  # bytes
+MOST_LINKS = 40  # that are followed from one path, as on Linux
 
 
 def list_files(path: Path) -> tuple[list[Path], list[Path]]:
@@ -26,33 +26,57 @@ def list_files(path: Path) -> tuple[list[Path], list[Path]]:
         return [path], []
     texts: list[Path] = []
     others: list[Path] = []
-    for folder, subfolders, names in os.walk(
-        path, onerror=lambda error: others.append(Path(error.filename))
-    ):
+
+    def note_unreadable(error: OSError) -> None:
+        others.append(Path(error.filename))
+
+    for folder, subfolders, names in os.walk(path, onerror=note_unreadable):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        others.extend(link for name in subfolders if (link := Path(folder, name)).is_symlink())
+        for name in subfolders:
+            if Path(folder, name).is_symlink():  # which os.walk does not follow
+                others.append(Path(folder, name))
         for name in names:
-            if not name.startswith("."):
-                (texts if name.lower().endswith(TEXT_SUFFIXES) else others).append(
-                    Path(folder, name)
-                )
+            if name.startswith("."):
+                continue
+            if name.lower().endswith(TEXT_SUFFIXES):
+                texts.append(Path(folder, name))
+            else:
+                others.append(Path(folder, name))
     return sorted(texts), sorted(others)
+
+
+# Reading
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise PysegError("standard input is closed; name a file to read")
+    return sys.stdin.buffer
+
+
+def _is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".xz"
+
+
+def open_binary(path: Path) -> BufferedIOBase:
+    """For reading. An .xz file is decompressed."""
+    return lzma.open(path) if _is_compressed(path) else path.open("rb")
 
 
 def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterator[str]:
     """The text as it arrives, with its line ends as they were saved."""
-    decoder, count = codecs.getincrementaldecoder(encoding)(), 0
+    decoder = codecs.getincrementaldecoder(encoding)()
+    bytes_read = 0
     try:
-        for data in iter(partial(stream.read1, CHUNK), b""):
-            count += len(data)
+        while data := stream.read1(CHUNK):
+            bytes_read += len(data)
             yield decoder.decode(data)
         yield decoder.decode(b"", final=True)
     except UnicodeError as error:
-        where = (
-            f" at byte {count - len(error.object) + error.start}"
-            if isinstance(error, UnicodeDecodeError)
-            else ""
-        )
+        where = ""
+        if isinstance(error, UnicodeDecodeError):
+            # error.start counts within the last bytes that were read, which are error.object.
+            where = f" at byte {bytes_read - len(error.object) + error.start}"
         raise PysegError(
             f"{name} is not valid {encoding.upper()}{where}; "
             "name its encoding, as in --encoding gb18030, big5, utf-16 or utf-16-le"
@@ -64,12 +88,37 @@ def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterat
 
 
 def read_chunks(path: Path, encoding: str) -> Iterator[str]:
-    with lzma.open(path) if path.suffix.lower() == ".xz" else path.open("rb") as stream:
+    with open_binary(path) as stream:
         yield from decode_stream(stream, encoding, path)
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     return "".join(read_chunks(path, encoding))
+
+
+# Writing
+
+
+def standard_output() -> BinaryIO:
+    if sys.stdout is None:
+        raise PysegError("standard output is closed; send it to a file or a pipe")
+    return sys.stdout.buffer
+
+
+def descriptor_named(path: Path) -> int | None:
+    """The open file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, if any."""
+    for _ in range(MOST_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name)
+        if not os.path.islink(path):
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe or an open descriptor: written into, and never replaced."""
+    return descriptor_named(path) is not None or (path.exists() and not path.is_file())
 
 
 def encode_stream(texts: Iterable[str], encoding: str) -> Iterator[bytes]:
@@ -84,45 +133,48 @@ def encode_stream(texts: Iterable[str], encoding: str) -> Iterator[bytes]:
 
 @contextmanager
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
-    """A temporary path that becomes `path` once written. A crash leaves the old file or the new, whole.
+    """A temporary path, which is renamed to `path` once it has been written.
 
-    If it is `durable`, so does a power cut, but that takes milliseconds.
+    So a crash leaves either the old file or the new one, whole. If it is `durable`, so does a
+    power cut, but that takes milliseconds.
     """
-    partial = path.with_name(
-        f".{zlib.crc32(os.fsencode(path.name)):08x}.partial"
-    )  # the name may be long
+    # The name is random, so that two processes that write one path do not mix their bytes.
+    temporary = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        yield partial
+        yield temporary
         if durable:
-            with partial.open("rb+") as file:
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
         with suppress(FileNotFoundError):
-            partial.chmod(path.stat().st_mode)
-        partial.replace(path)
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
     except BaseException as error:
-        partial.unlink(missing_ok=True)
-        if isinstance(error, OSError) and error.filename == str(partial):
-            error.filename = path
+        temporary.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.filename == str(temporary):
+            error.filename = path  # the name that the user knows
         raise
 
 
-def _compressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _compress(chunks: Iterable[bytes]) -> Iterator[bytes]:
     compressor = lzma.LZMACompressor()
     yield from map(compressor.compress, chunks)
     yield compressor.flush()
 
 
 def write_stream(path: Path, chunks: Iterable[bytes], durable: bool = True) -> None:
-    if path.suffix.lower() == ".xz":
-        chunks = _compressed(chunks)
-    if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
-        with path.open("wb") as file:
+    """Write a file atomically. An .xz file is compressed."""
+    if _is_compressed(path):
+        chunks = _compress(chunks)
+    if is_stream(path):
+        descriptor = descriptor_named(path)
+        # Opening a descriptor's path anew would empty a file that the shell opened with >>.
+        destination = path if descriptor is None else os.dup(descriptor)
+        with open(destination, "wb") as file:
             file.writelines(chunks)
         return
-    with (
-        replacing(path.resolve() if path.is_symlink() else path, durable) as partial,
-        partial.open("wb") as file,
-    ):
+    if path.is_symlink():
+        path = path.resolve()  # replace the file, and keep the link
+    with replacing(path, durable) as temporary, temporary.open("wb") as file:
         file.writelines(chunks)
 
 
@@ -131,6 +183,8 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def write_out(chunks: Iterable[bytes]) -> None:
+    """Write to standard output, each chunk as soon as it is ready."""
+    output = standard_output()
     for chunk in chunks:
-        sys.stdout.buffer.write(chunk)
-        sys.stdout.buffer.flush()
+        output.write(chunk)
+        output.flush()

@@ -3,6 +3,7 @@
 import json
 import lzma
 import re
+from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from conftest import PASSAGE, python, refusal
 
 import pyseg
 from pyseg.cli import main
+from pyseg.models.registry import RECIPES
 from pyseg.train.training import SAMPLE
 
 
@@ -33,6 +35,19 @@ def test_output_has_the_encoding_of_the_input(encoding):
     Path("book.txt").write_bytes(PASSAGE.encode(encoding))
     assert main(["punctuate", "book.txt", "-o", "out.txt", "--encoding", encoding]) == 0
     assert Path("out.txt").read_bytes() == pyseg.punctuate(PASSAGE).encode(encoding)
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"pyseg {metadata.version('pyseg-guwen')}\n"
+
+
+def test_the_help_lists_every_registered_recipe(capsys, monkeypatch):
+    monkeypatch.setitem(RECIPES, "newcomer", RECIPES["toy"])
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--help"])
+    assert ",".join(RECIPES) in "".join(capsys.readouterr().out.split())
 
 
 def test_a_folder_is_mirrored():
@@ -67,12 +82,8 @@ def test_json(capsys):
 def test_eval(capsys):
     Path("own.txt").write_bytes(pyseg.punctuate(PASSAGE).encode())
     assert main(["eval", "own.txt"]) == 0
-    assert capsys.readouterr().out.splitlines()[2].split()[:4] == [
-        "mark",
-        "100.00",
-        "100.00",
-        "100.00",
-    ]
+    mark_row = capsys.readouterr().out.splitlines()[2]
+    assert mark_row.split()[:4] == ["mark", "100.00", "100.00", "100.00"]
     assert main(["eval", str(SAMPLE), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert list(result) == ["break", "mark", *"，。？！、：；", "quotation", "title", "confidence"]
@@ -114,10 +125,8 @@ def test_a_page_s_cells_survive_a_mark_that_replaces_an_element():
     Path("a.xml").write_bytes(
         '<TEI><body><p>學而時習之<c n="。"/>不亦說乎&#x3002;有朋</p></body></TEI>'.encode()
     )
-    assert (
-        main(["punctuate", "a.xml", "--existing", "retype", "--format", "html", "-o", "a.html"])
-        == 0
-    )
+    options = ["--existing", "retype", "--format", "html", "-o", "a.html"]
+    assert main(["punctuate", "a.xml", *options]) == 0
     book = json.loads(re.search(r'\{"name".*\}', Path("a.html").read_text(encoding="utf-8"))[0])
     stops = accumulate(
         between + size for between, size in zip(book["between"], book["sizes"], strict=True)

@@ -1,5 +1,7 @@
 """Many files, reruns and pipes."""
 
+import io
+import json
 import lzma
 import os
 import subprocess
@@ -8,10 +10,13 @@ import threading
 from pathlib import Path
 
 import pytest
-from conftest import PASSAGE
+from conftest import PASSAGE, refusal
 
 import pyseg
 from pyseg.cli import main
+from pyseg.files import read_text, write_bytes, write_stream
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs sh and named pipes")
 
 
 @pytest.fixture(autouse=True)
@@ -128,7 +133,7 @@ def test_a_pipe_streams_and_ends_quietly_when_its_reader_goes():
         assert (process.wait(60), process.stderr.read()) == (141, b"")
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@needs_posix
 def test_a_pipe_is_never_taken_for_done():
     os.mkfifo("pipe")
     for text in (PASSAGE, PASSAGE[:9]):
@@ -139,10 +144,8 @@ def test_a_pipe_is_never_taken_for_done():
 
 def test_on_standard_output_too_the_other_files_go_on(capsys):
     Path("a.xml").write_bytes(f"<TEI><body><p>{PASSAGE}</p></body></TEI>".encode())
-    assert (
-        main(["segment", "--model", "model", "--separator", "<", "a.xml", "in/b.txt", "-o", "-"])
-        == 1
-    )
+    command = ["segment", "--model", "model", "--separator", "<", "a.xml", "in/b.txt", "-o", "-"]
+    assert main(command) == 1
     out, err = capsys.readouterr()
     assert out.replace("<", "") == PASSAGE
     assert "a.xml: < would break the XML" in err
@@ -152,3 +155,161 @@ def test_standard_input_cannot_go_into_a_folder(capsys):
     assert punctuate("-o new/") == 1
     assert "give -o a file" in capsys.readouterr().err
     assert not Path("new").exists()
+
+
+def shell(command):
+    """Run a line of sh, in which `pyseg` punctuates with the test's model."""
+    function = f'pyseg() {{ "{sys.executable}" -m pyseg punctuate --model model "$@"; }}'
+    return subprocess.run(["sh", "-c", f"{function}; {command}"], capture_output=True, timeout=120)
+
+
+def test_two_writers_of_one_file_leave_one_whole_result():
+    def interrupted():
+        yield b"first " * 9000
+        write_bytes(Path("out.txt"), b"second")
+        assert Path("out.txt").read_bytes() == b"second"
+        yield b"end"
+
+    write_stream(Path("out.txt"), interrupted())
+    assert Path("out.txt").read_bytes() == b"first " * 9000 + b"end"
+    assert not list(Path().glob("*partial"))
+
+
+def test_the_result_of_another_input_with_the_same_name_is_not_lost(capsys):
+    Path("a.txt").write_bytes(PASSAGE[:9].encode())
+    assert punctuate("in/a.txt -o out/") == 0
+    assert punctuate("a.txt -o out/") == 1
+    assert f"result of another input, {Path('in/a.txt')}" in refusal(capsys)
+    assert Path("out/a.txt").read_bytes() == expected()
+    assert punctuate("a.txt -o out/ --overwrite") == 0
+    assert Path("out/a.txt").read_bytes() == expected(PASSAGE[:9])
+
+
+def test_a_moved_input_is_still_the_same_input():
+    assert punctuate("in -o out") == 0
+    Path("in").rename("moved")
+    assert punctuate("moved -o out --pairs none") == 0
+    assert Path("out/a.txt").read_bytes() == expected(pairs="none")
+
+
+def test_a_journal_that_names_no_inputs_is_still_read(capsys):
+    assert punctuate("in -o out") == 0
+    journal = Path("out/.pyseg-journal")
+    entries = [json.loads(line) for line in journal.read_text().splitlines() if line]
+    journal.write_text("\n".join(json.dumps(entry[:3]) for entry in entries))
+    Path("in/c.txt").write_bytes(PASSAGE[:9].encode())
+    assert punctuate("in -o out") == 0
+    assert "2 of 3 files were done already" in capsys.readouterr().err
+    assert Path("out/c.txt").read_bytes() == expected(PASSAGE[:9])
+
+
+@pytest.mark.parametrize("source", ["in/a.txt", "-"])
+@pytest.mark.parametrize("name", ["out.txt", "new/out.txt.xz"])
+def test_a_file_is_replaced_only_while_it_is_an_untouched_result(source, name, capsys, monkeypatch):
+    def run(options=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PASSAGE.encode())))
+        return punctuate(f"{source} -o {name} {options}")
+
+    out = Path(name)
+    assert run() == run() == run("--pairs none") == 0
+    assert read_text(out).encode() == expected(pairs="none")
+    out.write_bytes(b"proofread")
+    assert run("--pairs none") == 1
+    assert "was edited" in refusal(capsys)
+    assert out.read_bytes() == b"proofread"
+    assert run("--overwrite") == run() == 0
+    assert read_text(out).encode() == expected()
+
+
+def test_only_an_empty_file_gives_way_if_it_cannot_be_made_again():
+    Path("empty.txt").touch()
+    assert punctuate("in/a.txt -o empty.txt") == 0
+    assert Path("empty.txt").read_bytes() == expected()
+    assert punctuate("in/a.txt -o in/b.txt") == 1
+    assert Path("in/b.txt").read_bytes() == PASSAGE.encode()
+    assert punctuate("in/a.txt -o in/a.txt --overwrite") == 0
+    assert punctuate("in/b.txt -o in/a.txt --pairs none") == 1
+    assert Path("in/a.txt").read_bytes() == expected()
+
+
+@pytest.mark.parametrize("out", ["out/a.txt", "out/"])
+def test_a_read_only_result_is_replaced_only_when_asked(out, capsys):
+    assert punctuate(f"in/a.txt -o {out}") == 0
+    Path("out/a.txt").chmod(0o444)
+    assert punctuate(f"in/a.txt -o {out} --pairs none") == 1
+    assert "is read-only" in refusal(capsys)
+    assert Path("out/a.txt").read_bytes() == expected()
+    assert punctuate(f"in/a.txt -o {out} --pairs none --overwrite") == 0
+    assert Path("out/a.txt").read_bytes() == expected(pairs="none")
+
+
+@needs_posix
+@pytest.mark.parametrize("redirection", ["/dev/stdout >> log", "/dev/fd/3 3>> log"])
+def test_a_descriptor_s_name_appends_as_the_shell_asked(redirection):
+    Path("log").write_bytes(b"earlier\n")
+    assert shell(f"pyseg in/a.txt -o {redirection}").returncode == 0
+    assert Path("log").read_bytes() == b"earlier\n" + expected()
+
+
+@needs_posix
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("in >> in/a.txt", b"both an input and the output"),
+        ("in/a.txt --overwrite -o /dev/fd/3 3>> in/a.txt", b"both an input and the output"),
+        ("< in/a.txt >> in/a.txt", b"are one file"),
+        ("-o in/a.txt < in/a.txt", b"would overwrite an input"),
+        ("<&-", b"standard input is closed"),
+        ("in >&-", b"standard output is closed"),
+        ("in/a.txt 1< in/b.txt", b"Bad file descriptor"),
+    ],
+)
+def test_a_bad_redirection_gets_one_line(arguments, message):
+    result = shell(f"pyseg {arguments}")
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert message in line
+    assert Path("in/a.txt").read_bytes() == PASSAGE.encode()
+
+
+@needs_posix
+def test_a_closed_stream_that_is_not_needed_does_no_harm():
+    assert shell("pyseg in/a.txt -o out.txt <&- >&- 2>&-").returncode == 0
+    assert Path("out.txt").read_bytes() == expected()
+    result = shell("pyseg missing.txt in/a.txt 2>&-")
+    assert (result.returncode, result.stdout) == (1, expected())
+
+
+@needs_posix
+def test_a_late_bad_byte_in_a_pipe_fails_that_pipe_alone(capsys):
+    os.mkfifo("pipe")
+    data = f"{PASSAGE}\n\n".encode() * 3000 + b"\xff"
+    threading.Thread(target=Path("pipe").write_bytes, args=[data], daemon=True).start()
+    assert punctuate("in/a.txt pipe in/b.txt -o out --backend numpy") == 1
+    assert "pipe is not valid UTF-8" in refusal(capsys)
+    results = {path.name: path.read_bytes() for path in Path("out").glob("[!.]*")}
+    assert results == {"a.txt": expected(), "b.txt": expected()}
+
+
+def test_a_failure_of_the_model_is_not_blamed_on_one_file(capsys, monkeypatch):
+    run = pyseg.Segmenter.run
+
+    def failing(self, documents, options):
+        yield next(run(self, documents, options))
+        raise pyseg.PysegError("out of memory")
+
+    monkeypatch.setattr(pyseg.Segmenter, "run", failing)
+    assert punctuate("in -o out") == 1
+    assert refusal(capsys) == "pyseg: out of memory\n"
+    assert not list(Path("out").iterdir())
+
+
+def test_wildcards_that_the_shell_left_are_expanded(capsys):
+    Path("in/[宋]甲.txt").write_bytes(PASSAGE.encode())
+    assert punctuate("in/?.txt in/[宋]*.txt -o out") == 0
+    names = {path.name for path in Path("out").glob("[!.]*")}
+    assert names == {"a.txt", "b.txt", "c.txt", "[宋]甲.txt"}
+    assert punctuate("in/*.xml") == 1
+    assert "*.xml: no such file" in refusal(capsys)
+    Path("gold.txt").write_bytes(expected())
+    assert main(["eval", "--model", "model", "g*.txt"]) == 0
