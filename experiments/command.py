@@ -86,14 +86,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     for path in needed + ([args.bert] if args.bert else []):
         if not path.exists():
             parser.error(f"there is no {path}")
-    minutes = {name: args.minutes * system.share for name, system in SYSTEMS.items()} | dict(
-        args.budget
-    )
+    minutes = {name: args.minutes * system.share for name, system in SYSTEMS.items()}
+    minutes.update(args.budget)
     lab = Lab(args.corpus, args.runs, args.split, minutes, args.bert)
     try:
         for name in args.only:
             lab.train(name)
         write_page(lab, args.out)
+    except KeyboardInterrupt:
+        print("experiments: interrupted; run the same command to go on", file=sys.stderr)
+        return 130
     except (PysegError, OSError) as error:
         print(f"experiments: {error}", file=sys.stderr)
         return 1

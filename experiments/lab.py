@@ -1,4 +1,4 @@
-"""Training and scoring the systems. Both keep their results on disk, so that nothing is done twice."""
+"""Training and scoring the systems. Results are kept on disk, so nothing is done twice."""
 
 import csv
 import json
@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyseg import PysegError, Segmenter, cli
+from pyseg import PysegError, Segmenter
 from pyseg.files import list_files, read_text, write_bytes
 from pyseg.inference.evaluate import confusion, scores
 from pyseg.models import open_model
 from pyseg.text.gaps import Gaps
+from pyseg.train import train
 from pyseg.train.checkpoint import CHECKPOINT
 from pyseg.train.loop import LOG
 from pyseg.train.training import CACHE
 
-from .plan import BOOKS, PUBLISHED_BERT, SYSTEMS
+from .plan import BOOKS, PUBLISHED_BERT, SYSTEMS, VARIANTS
 
 SCORES = "scores.json"
 WARM_UP = 500  # characters, so that loading the kernels is not timed
@@ -28,6 +29,10 @@ class Score(NamedTuple):
     recall: float
     f1: float
     speed: float  # characters a second
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def _read_table(path: Path) -> list[dict[str, str]]:
@@ -51,43 +56,47 @@ class Lab:
 
     def train(self, name: str) -> None:
         """Start or resume a system, after the one that it starts from."""
-        system, folder = SYSTEMS[name], self.runs / name
         if self.progress(name):
             return
-        variants = "".join(row["variant"] for row in _read_table(self.corpus / "variants.tsv"))
-        options = system.options.format(variants=variants).split()
+        system = SYSTEMS[name]
+        init = None
         if system.init == PUBLISHED_BERT:
             if not self.bert:
-                print(
-                    f"leaving out {name}: give --bert, a copy of {PUBLISHED_BERT}", file=sys.stderr
-                )
+                _say(f"leaving out {name}: give --bert, a copy of {PUBLISHED_BERT}")
                 return
-            options += ["--init", str(self.bert)]
+            init = self.bert
         elif system.init:
             self.train(system.init)
-            options += ["--init", str(self.runs / system.init)]
-        print(f"training {name} for {self.minutes[name]:g} minutes", file=sys.stderr)
-        options += [
-            "--corpus",
-            *map(str, self._books(system.books)),
-            "--minutes",
-            str(self.minutes[name]),
-        ]
+            init = self.runs / system.init
+
+        keywords = dict(system.keywords)
+        if keywords.get("no_fold") == VARIANTS:
+            rows = _read_table(self.corpus / "variants.tsv")
+            keywords["no_fold"] = "".join(row["variant"] for row in rows)
+
+        _say(f"training {name} for {self.minutes[name]:g} minutes")
+        books = self._books(system.books)
+        folder = self.runs / name
         self._share_cache(folder, system.books)
-        options += [
-            "--out",
-            str(folder),
-            "--resume" if (folder / CHECKPOINT).is_file() else "--overwrite",
-        ]
-        if cli.main(["train", *options]):
-            raise PysegError(f"{name} did not finish; run the same command to go on")
+        started = (folder / CHECKPOINT).is_file()
+        train(
+            books,
+            folder,
+            init=init,
+            minutes=self.minutes[name],
+            resume=started,
+            overwrite=not started,
+            **keywords,
+        )
 
     def _books(self, books: str) -> list[Path]:
         if books not in BOOKS:
             return [self.corpus / books]
-        rows, wanted = _read_table(self.corpus / "manifest.tsv"), BOOKS[books]
+        rows = _read_table(self.corpus / "manifest.tsv")
+        wanted = BOOKS[books]
         paths = [row["path"] for row in rows if not wanted or row[wanted[0]] == wanted[1]]
-        if not (paths := [path for path in paths if path.startswith("train/")]):
+        paths = [path for path in paths if path.startswith("train/")]
+        if not paths:
             raise PysegError(
                 f"{self.corpus / 'manifest.tsv'} lists no training books for {books!r}; add some"
             )
@@ -104,15 +113,16 @@ class Lab:
     def score(
         self, name: str, gold: str, kind: str = "break", partner: str | None = None, **decoding: Any
     ) -> Score | None:
-        """On the corpus's file or folder `gold`, with {split} filled in. None for an unfinished system."""
+        """On the corpus's file or folder `gold`, with {split} filled in. None if unfinished."""
         progress = [self.progress(system) for system in (name, partner) if system]
         if not all(progress):
             return None
-        gold, path = gold.format(split=self.split), self.runs / name / SCORES
+        gold = gold.format(split=self.split)
+        path = self.runs / name / SCORES
         key = json.dumps([gold, kind, decoding, progress], sort_keys=True)
         known = json.loads(path.read_bytes()) if path.is_file() else {}
         if key not in known:
-            print(f"scoring {name} on {gold} {decoding or ''}", file=sys.stderr)
+            _say(f"scoring {name} on {gold} {decoding or ''}")
             model = open_model(self.runs / name)
             model = replace(model, decoding=replace(model.decoding, **decoding))
             if partner:
@@ -127,5 +137,6 @@ class Lab:
         segmenter.punctuate("".join(texts)[:WARM_UP])
         started = time.perf_counter()
         score = scores(confusion(segmenter, texts, lines="paragraphs"))[kind]
-        speed = 1 / (time.perf_counter() - started) * sum(len(Gaps(text).codes) for text in texts)
+        seconds = time.perf_counter() - started
+        speed = sum(len(Gaps(text).codes) for text in texts) / seconds
         return Score(score["precision"], score["recall"], score["f1"], speed)

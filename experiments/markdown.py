@@ -33,7 +33,7 @@ def speeds(rows: dict[str, Score | None]) -> str:
 
 
 def finding(claim: str, a: Score | None, b: Score | None, within: float | None = None) -> Finding:
-    """The claim is that a is better than b, or with `within`, that they differ by less than that."""
+    """The claim is that a beats b, or with `within`, that they differ by less than that."""
     if not (a and b):
         return claim, MISSING, "not run"
     holds = a.f1 > b.f1 if within is None else abs(a.f1 - b.f1) < within

@@ -38,9 +38,9 @@ def _targets(lab: Lab) -> Iterator[list[str]]:
 def _training(lab: Lab) -> Iterator[list[str]]:
     for name, system in SYSTEMS.items():
         done = lab.progress(name)
-        spent = (
-            [f"{done['characters']:,.0f}", f"{done['seconds'] / 60:.1f}"] if done else [MISSING] * 2
-        )
+        spent = [MISSING, MISSING]
+        if done:
+            spent = [f"{done['characters']:,.0f}", f"{done['seconds'] / 60:.1f}"]
         yield [name, f"`{system.options}`", system.init or "", system.books, *spent]
 
 
@@ -49,15 +49,17 @@ def write_page(lab: Lab, path: Path) -> None:
     processor = f"{platform.machine()} ({llvmlite.binding.get_host_cpu_name()})"
     parts = [
         "# The papers' experiments",
-        f"Written by `python -m experiments CORPUS --split {lab.split}`, on {thread_count()} threads of "
-        f"{processor}, with int8 inference. [The systems](systems.md) describes each model.",
-        "Figures are percentages, for breaks unless they are said to be for marks. Each rests on one seed, "
-        "so a small difference may be chance. The papers used other corpora and editions, and trained for "
-        f"far longer. A dash ({MISSING}) stands for what was not run, or not published.",
-        *(
-            ["**Development texts only: table 6 is scored on its own training text.**"]
-            * (lab.split == "dev")
-        ),
+        f"Written by `python -m experiments CORPUS --split {lab.split}`, on {thread_count()} "
+        f"threads of {processor}, with int8 inference. [The systems](systems.md) describes each "
+        "model.",
+        "Figures are percentages, for breaks unless they are said to be for marks. Each rests on "
+        "one seed, so a small difference may be chance. The papers used other corpora and "
+        f"editions, and trained for far longer. A dash ({MISSING}) stands for what was not run, "
+        "or not published.",
+    ]
+    if lab.split == "dev":
+        parts.append("**Development texts only: table 6 is scored on its own training text.**")
+    parts += [
         "## The recipes against their papers",
         table(("recipe", "text", "their F1", "our F1", "difference"), _targets(lab)),
         *yu.section(lab),

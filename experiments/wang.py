@@ -1,4 +1,4 @@
-"""Wang et al. (2016): the sweep over λ, their three tables, their latest work, and their two next steps."""
+"""Wang et al. (2016): the sweep over λ, their tables, their latest work, and their next steps."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +8,15 @@ from matplotlib.figure import Figure
 from .lab import Lab, Score
 from .markdown import Finding, beside, f1, figures, finding, findings, speeds, table
 
-TUNING, YUEWEI, WOODBLOCK = "dev/yuewei.txt", "{split}/yuewei.txt", "dev/woodblock.txt"
+TUNING = "dev/yuewei.txt"
+YUEWEI = "{split}/yuewei.txt"
+WOODBLOCK = "dev/woodblock.txt"
 PENALTIES = (0.0, 0.2, 0.4, 0.65, 0.8, 1.0, 1.3, 1.6)
 PARTNER_WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0)
-CLM1, CRF, BIGRU = (
-    (63.93, 76.91, 69.82),
-    (78.56, 71.00, 74.59),
-    (73.81, 75.64, 74.72),
-)  # on their test set 2
+# Their precision, recall and F1 on their test set 2.
+CLM1 = (63.93, 76.91, 69.82)
+CRF = (78.56, 71.00, 74.59)
+BIGRU = (73.81, 75.64, 74.72)
 
 
 def _plot(sweep: dict[float, Score], path: Path) -> None:
@@ -45,10 +46,8 @@ def _sweep(lab: Lab, plot: Path, found: list[Finding]) -> Iterator[str]:
 
 def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
     clm1, clm6, crf = (lab.score(name, YUEWEI) for name in ("gru-lm", "CLM6", "crf"))
-    unpenalised, bigru = (
-        lab.score("CLM6", YUEWEI, length_penalty=0.0),
-        lab.score("bigru", YUEWEI, beam=200),
-    )
+    unpenalised = lab.score("CLM6", YUEWEI, length_penalty=0.0)
+    bigru = lab.score("bigru", YUEWEI, beam=200)
     yield "### The models"
     yield beside(
         [
@@ -59,7 +58,10 @@ def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
             ("bigru + 1.4 ST + 0.3 LP, beam 200", BIGRU, bigru),
         ]
     )
-    yield "They timed CLM1 at 274.9 s on a CPU, and the tagger at 46.7 s on a GPU. Ours all run on the CPU:"
+    yield (
+        "They timed CLM1 at 274.9 s on a CPU, and the tagger at 46.7 s on a GPU. "
+        "Ours all run on the CPU:"
+    )
     yield speeds(
         {
             "CLM1, beam 15": clm1,
@@ -92,9 +94,10 @@ def _corpora(lab: Lab, found: list[Finding]) -> Iterator[str]:
     ours = {name: lab.score(name, YUEWEI) for name in published}
     yield "### Script and era"
     yield (
-        "Their CLM1 read only the books in its test set's script, as CLM1-one-script does. CLM1-unfolded "
-        "reads both scripts as they are, and CLM1-S folds them. Our CLM1-J is CLM1-S on the later era alone, "
-        "where theirs was CLM1 on it. These are variants, with less time than the CLM1 above. "
+        "Their CLM1 read only the books in its test set's script, as CLM1-one-script does. "
+        "CLM1-unfolded reads both scripts as they are, and CLM1-S folds them. Our CLM1-J is CLM1-S "
+        "on the later era alone, where theirs was CLM1 on it. These are variants, with less time "
+        "than the CLM1 above. "
         "[That limits what more text can do](systems.md#script-and-era)."
     )
     yield beside((name, theirs, ours[name]) for name, theirs in published.items())
@@ -136,8 +139,9 @@ def section(lab: Lab, plot: Path) -> Iterator[str]:
     found: list[Finding] = []
     yield "## Wang et al. (2016)"
     yield (
-        "Their figures are for their test set 2, which is mostly 閱微草堂筆記, after training on 237 million "
-        f"characters. Ours are for `{lab.split}/yuewei.txt`, from another edition, unless a file is named."
+        "Their figures are for their test set 2, which is mostly 閱微草堂筆記, after training on "
+        f"237 million characters. Ours are for `{lab.split}/yuewei.txt`, from another edition, "
+        "unless a file is named."
     )
     yield from _sweep(lab, plot, found)
     yield from _models(lab, found)

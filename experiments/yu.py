@@ -59,21 +59,25 @@ CLAIMS = (  # and the two systems, the text, and how close they are said to be
 def section(lab: Lab) -> Iterator[str]:
     yield "## Yu et al. (2019)"
     yield (
-        "_H trains on histories alone and _A on every genre; 6 marks the six tags. Their BERT is 12×768, and "
-        "their corpora have 150 and 370 million characters. Ours is 4×128, about the BiLSTM's size, and is "
-        "pre-trained for only as long as it is fine-tuned. BERT_base is bert-base-chinese, fine-tuned."
+        "_H trains on histories alone and _A on every genre; 6 marks the six tags. Their BERT is "
+        "12×768, and their corpora have 150 and 370 million characters. Ours is 4×128, about the "
+        "BiLSTM's size, and is pre-trained for only as long as it is fine-tuned. BERT_base is "
+        "bert-base-chinese, fine-tuned."
     )
     for k, (gold, title) in enumerate(TITLES.items()):
         yield f"### {title} (`{gold.format(split=lab.split)}`)"
         yield beside((name, theirs[k], lab.score(name, gold)) for name, theirs in PUBLISHED.items())
     marks = {name: lab.score(name, DAOZANG, "mark") for name in PUNCTUATION}
     yield "### Table 6: punctuation"
-    yield f"Mark F1 on `{lab.split}/daozang.txt`, after fine-tuning with the 14 tags on `dev/daozang.txt`."
+    yield (
+        f"Mark F1 on `{lab.split}/daozang.txt`, after fine-tuning with the 14 tags on "
+        "`dev/daozang.txt`."
+    )
     yield beside((name, theirs, marks[name]) for name, theirs in PUNCTUATION.items())
     yield "### BERT's heads and tags"
     yield (
-        f"On `{MIXED}`. pretrain_A is a linear head on the encoder before any fine-tuning. BERT_A6's head is "
-        "for new tags, so it also learns at ten times the rate."
+        f"On `{MIXED}`. pretrain_A is a linear head on the encoder before any fine-tuning. "
+        "BERT_A6's head is for new tags, so it also learns at ten times the rate."
     )
     yield table(("system", "F1"), ((name, f1(lab.score(name, MIXED))) for name in HEADS))
     overlapping, sliding = lab.score("BERT_A", DAOZANG), lab.score("BERT_A", DAOZANG, sliding=2)
@@ -86,17 +90,12 @@ def section(lab: Lab) -> Iterator[str]:
     yield f"BERT_A on `{lab.split}/daozang.txt`, with windows of 64 characters."
     yield speeds(windows)
     yield "### Their findings"
-    yield findings(
-        [
-            *(
-                finding(claim, lab.score(a, gold), lab.score(b, gold), near)
-                for claim, a, b, gold, near in CLAIMS
-            ),
-            finding(
-                "BERT punctuates better than the BiLSTM-CRF", marks["BERT_P"], marks["R-CRF_P"]
-            ),
-            finding(
-                "The sliding window is within 0.5 of overlapping ones", sliding, overlapping, 0.5
-            ),
-        ]
-    )
+    found = [
+        finding(claim, lab.score(a, gold), lab.score(b, gold), within)
+        for claim, a, b, gold, within in CLAIMS
+    ]
+    found += [
+        finding("BERT punctuates better than the BiLSTM-CRF", marks["BERT_P"], marks["R-CRF_P"]),
+        finding("The sliding window is within 0.5 of overlapping ones", sliding, overlapping, 0.5),
+    ]
+    yield findings(found)

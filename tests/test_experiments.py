@@ -9,6 +9,9 @@ import pyseg
 from experiments.command import main
 from experiments.lab import Score
 from experiments.markdown import finding
+from experiments.plan import SYSTEMS
+from pyseg.cli.commands import train_keywords
+from pyseg.cli.parser import make_parser
 from pyseg.inference.evaluate import confusion, scores
 from pyseg.train.checkpoint import load_checkpoint
 from pyseg.train.training import SAMPLE
@@ -20,9 +23,9 @@ GOLD = "".join(TEXT.splitlines(keepends=True)[:3])
 @pytest.fixture(autouse=True)
 def corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    files = {
-        f"dev/{name}.txt": GOLD for name in ("yuewei", "history", "daozang", "woodblock", "cclue/a")
-    } | {
+    names = ("yuewei", "history", "daozang", "woodblock", "cclue/a")
+    files = {f"dev/{name}.txt": GOLD for name in names}
+    files |= {
         "train/a.txt": TEXT,
         "manifest.tsv": "path\tgenre\tera\tscript\ntrain/a.txt\tclassics\tancient\ttraditional\n",
         "variants.tsv": "variant\tsimplified\n髙\t高\n",
@@ -58,6 +61,12 @@ def test_a_corpus_that_lacks_something_is_named(capsys):
     with pytest.raises(SystemExit):
         run("--split test")
     assert re.search("there is no corpus.test", capsys.readouterr().err)
+
+
+def test_the_options_on_the_page_mean_what_each_system_is_given():
+    for system in SYSTEMS.values():
+        parsed = train_keywords(make_parser().parse_args(["train", *system.options.split()]))
+        assert {name: parsed[name] for name in system.keywords} == system.keywords
 
 
 def test_a_finding_is_judged_by_the_figures():

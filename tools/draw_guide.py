@@ -114,9 +114,8 @@ def draw_beam(folder: str) -> Figure:
 
 if __name__ == "__main__":
     crf, language_model = sys.argv[1:]
-    matplotlib.rcParams["font.family"] = (
-        "Noto Serif CJK JP"  # the name of the collection's first face
-    )
+    # A font collection goes by the name of its first face.
+    matplotlib.rcParams["font.family"] = "Noto Serif CJK JP"
     pictures = {
         "attention": draw_attention(),
         "trellis": draw_trellis(crf),

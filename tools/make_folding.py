@@ -31,9 +31,8 @@ def main(opencc: str, variants: str) -> None:
         chain = [form]
         while (folded := fold.get(chain[-1], chain[-1])) not in chain:
             chain.append(folded)
-        root = min(
-            chain[chain.index(folded) :]
-        )  # the end of the chain, or one member of the cycle that it ends in
+        # The end of the chain, or one member of the cycle that it ends in.
+        root = min(chain[chain.index(folded) :])
         if root != form:
             groups[root].append(form)
     table = "".join(root + "".join(forms) + "\n" for root, forms in sorted(groups.items()))
