@@ -1,4 +1,4 @@
-"""The chain decoders through their public functions, and the language model's search through the labeller."""
+"""The chain decoders' public functions, and the language model's search through the labeller."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -34,16 +34,18 @@ def _pytorch_crf(emissions: Array, transitions: Array) -> dict[str, Callable[[],
     crf.transitions.copy_(torch.tensor(transitions))
     crf.start_transitions.zero_()
     crf.end_transitions.zero_()
-    x = (
-        torch.tensor(emissions).transpose(0, 1).contiguous().requires_grad_()
-    )  # time first, as it prefers
+    # [B, T, K] -> [T, B, K], as it prefers
+    x = torch.tensor(emissions).transpose(0, 1).contiguous().requires_grad_()
     mask = torch.ones(x.shape[:2], dtype=torch.bool)
+
+    def their_marginals() -> Any:
+        (gradient,) = torch.autograd.grad(crf._compute_normalizer(x, mask).sum(), x)
+        return gradient.transpose(0, 1)
+
     return {
         "viterbi": torch.inference_mode()(partial(crf.decode, x, mask)),
         "log_partition": torch.inference_mode()(partial(crf._compute_normalizer, x, mask)),
-        "marginals": lambda: torch.autograd.grad(crf._compute_normalizer(x, mask).sum(), x)[
-            0
-        ].transpose(0, 1),
+        "marginals": their_marginals,
     }
 
 

@@ -47,7 +47,7 @@ def _check(case: str, text: str, run: Callable[[], str | bytes]) -> None:
 
 
 def _bert() -> Contenders:
-    """The forward pass alone of the usual punctuator's network, on BERT_SHARE characters with no overlap."""
+    """The usual punctuator's forward pass alone, on BERT_SHARE characters with no overlap."""
     if not installed("onnx", "onnxruntime"):
         return {}
     from . import onnx_peer
@@ -77,22 +77,16 @@ def run(bench: Bench) -> Iterator[Row]:
                 case, partial(ours.punctuate, text), {"numpy": partial(numpy.punctuate, text)}
             )
 
-    commands = [(200, True), (20_000, False)] + (
-        [] if bench.quick else [(20_000, True), (BOOK, False)]
-    )
+    commands = [(200, True), (20_000, False)]  # characters, and whether the cache is empty
+    if not bench.quick:
+        commands += [(20_000, True), (BOOK, False)]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "book.txt")
         for size, cold in commands:
             if bench.wants(case := f"command {size} characters{', first run' if cold else ''}"):
                 path.write_bytes((text := _text(size)).encode())
-                arguments = (
-                    "-m",
-                    "pyseg",
-                    "punctuate",
-                    str(path),
-                    "--threads",
-                    str(thread_count()),
-                )
+                arguments = ["-m", "pyseg", "punctuate", str(path)]
+                arguments += ["--threads", str(thread_count())]
                 command = partial(_python, *arguments, cold=cold)
                 _check(case, text, command)
                 peers: Contenders = {"import-numba": partial(_python, "-c", "import numba")}

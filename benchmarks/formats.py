@@ -69,11 +69,10 @@ def run(bench: Bench) -> Iterator[Row]:
     model, found = pyseg.load(backend="numba"), paragraphs(3000 if bench.quick else 20_000)
     text, layouts = "\n".join(found), _layouts(found)
     for name, layout in layouts.items():
-        if (
-            bench.wants(f"format {name}")
-            and not layout == unpunctuated(result := model.punctuate(layout)) != result
-        ):
-            raise AssertionError(f"{name} did not come back with marks")
+        if bench.wants(f"format {name}"):
+            result = model.punctuate(layout)
+            if result == layout or unpunctuated(result) != layout:
+                raise AssertionError(f"{name} did not come back with marks")
     cases: Contenders = {
         f"format {name}": partial(model.punctuate, layout) for name, layout in layouts.items()
     }
@@ -87,7 +86,7 @@ def run(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         book, library, out = (Path(folder, name) for name in ("book.txt", "library", "out"))
         book.write_bytes(text.encode())
-        plain = partial(_command, book, "-o", out)
+        plain = partial(_command, book, "-o", out, "--overwrite")
         cases = {
             f"interface --format {name}": partial(plain, "--format", name)
             for name in ("json", "html")

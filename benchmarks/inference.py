@@ -62,10 +62,8 @@ def run(bench: Bench) -> Iterator[Row]:
             if not cases:
                 continue
             model = random_model(SYSTEMS[name])
-            ours, peers = (
-                Segmenter(model, "numba", precision).logits,
-                _peers(model, precision, isinstance(SYSTEMS[name], Bert)),
-            )
+            ours = Segmenter(model, "numba", precision).logits
+            peers = _peers(model, precision, isinstance(SYSTEMS[name], Bert))
             exact = Segmenter(model, "numpy", "fp32").logits
             for case, shape in cases.items():
                 ids = np.random.default_rng(0).integers(VOCABULARY, size=shape)

@@ -1,4 +1,4 @@
-"""BERT on ONNX Runtime, built straight from the fused operators that its transformer optimiser aims for."""
+"""BERT on ONNX Runtime, built from the fused operators that its transformer optimiser aims for."""
 
 import logging
 import tempfile
@@ -17,10 +17,8 @@ from pyseg.models.shared.transformer import Transformer
 from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
-ATTENTIONS = (
-    "Attention",
-    "MultiHeadAttention",
-)  # which is faster depends on the shape and the precision
+# Which is faster depends on the shape and the precision.
+ATTENTIONS = ("Attention", "MultiHeadAttention")
 
 
 def _graph(model: Model, attention: str) -> Any:

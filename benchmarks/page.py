@@ -1,4 +1,4 @@
-"""docs/benchmarks.md: the words of page.md, with the records' tables and plots in place of each {suite}."""
+"""docs/benchmarks.md: page.md, with the records' tables and plots in place of each {suite}."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -
 
 
 def _figures(record: Record) -> str:
-    """A line for each case, and a column for each peer. A column that would be empty is left out."""
+    """A line for each case, and a column for each peer. An empty column is left out."""
     cases: dict[str, dict[str, str]] = {}
     for row in record.rows:
         cells = cases.setdefault(row.case, {"case": row.case, "ms": milliseconds(row.seconds)})

@@ -1,4 +1,4 @@
-"""The latest full run of each suite on each machine, from which the page is made. A machine has one file."""
+"""The latest full run of each suite, in one file for each machine. The page is made from them."""
 
 import json
 import platform
@@ -47,9 +47,8 @@ def store(folder: Path, new: Record) -> None:
     """In place of this machine's last run of the suite."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{re.sub('[^a-z0-9]+', '-', new.hardware.lower()).strip('-')}.json"
-    records = [asdict(record) for record in _read(path) if record.suite != new.suite] + [
-        asdict(new)
-    ]
+    others = [record for record in _read(path) if record.suite != new.suite]
+    records = [asdict(record) for record in [*others, new]]
     write_bytes(path, json.dumps(records).replace('{"case"', '\n{"case"').encode() + b"\n")
 
 

@@ -1,7 +1,8 @@
-"""One bidirectional LSTM or GRU layer: inference, and a training step's forward and backward passes.
+"""One bidirectional LSTM or GRU layer: inference, and training's forward and backward passes.
 
-nn.GRU applies the reset gate after its product, so its results differ from ours and cannot be checked against
-them. Its arithmetic is as much, and it is timed. The peer that is checked has the slides' equations.
+nn.GRU applies the reset gate after its product, so its results differ from ours and cannot be
+checked against them. It does as much arithmetic, and it is timed. The peer that is checked has the
+equations of Wang et al.'s slides.
 An int8 case also meets "pytorch-rounded": the faster of bf16 and, for inference, dynamic int8.
 """
 
@@ -22,19 +23,15 @@ from pyseg_kernels.threads import thread_count
 from .timing import Bench, Contenders, Row, check, installed
 
 CELLS: dict[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}
-SHAPES = [
-    (64, 64, 256, 128),
-    (64, 64, 256, 256),
-    (1, 64, 128, 128),
-    (13, 101, 200, 173),
-]  # B, T, inputs, width
+# B, T, inputs, width
+SHAPES = [(64, 64, 256, 128), (64, 64, 256, 256), (1, 64, 128, 128), (13, 101, 200, 173)]
 MODES = ("inference int8", "inference fp32", "training int8", "training fp32")
 
 
 def _ours(
     ops: Backend, cell: str, mode: str, weights: dict[str, Array], x: Array, dy: Array
 ) -> Any:
-    """Shares the sequences between threads as the labeller and the trainer do. Gives y, or in training dx."""
+    """Gives y, or in training dx. Threads share the sequences as in the labeller and trainer."""
     training, lengths = mode.startswith("training"), np.full(len(x), x.shape[1])
     rows = (SHARD_ROWS if training else BATCH_ROWS) * Recurrent.batch_factor
     shares = split_evenly(lengths, rows, thread_count())
@@ -91,10 +88,8 @@ def _race(bench: Bench, case: str, cell: str, mode: str, shape: tuple[int, ...])
     x, dy = (rng.standard_normal((count, length, c), np.float32) for c in (inputs, 2 * width))
     arrays = weights, x, dy
     training, precision = mode.startswith("training"), mode.split()[1]
-    ours, numpy = (
-        _ours(cpu, cell, mode, *arrays),
-        _ours(reference, cell, mode.replace("int8", "fp32"), *arrays),
-    )
+    ours = _ours(cpu, cell, mode, *arrays)
+    numpy = _ours(reference, cell, mode.replace("int8", "fp32"), *arrays)
     expected, tolerance = np.concatenate(numpy()), 0.1 if precision == "int8" else 1e-4
     check(case, np.concatenate(ours()), expected, tolerance)
     peers = _torch_peers(cell, mode, *arrays) if installed("torch") else {}
@@ -102,12 +97,8 @@ def _race(bench: Bench, case: str, cell: str, mode: str, shape: tuple[int, ...])
         result = peer()
         if "nn.GRU" not in name:
             check(f"{case}: {name}", result, expected, tolerance)
-    operations = (
-        (6 if training else 2)
-        * count
-        * length
-        * sum(w.size for w in weights.values() if w.ndim == 2)
-    )
+    matrix_weights = sum(w.size for w in weights.values() if w.ndim == 2)
+    operations = (6 if training else 2) * count * length * matrix_weights
     yield from bench.race(case, ours, {"numpy": numpy} | peers, operations, precision)
 
 

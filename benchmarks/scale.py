@@ -1,7 +1,7 @@
 """Time and memory as the text grows tenfold, to 30 million characters.
 
-The network is the toy's, so that reading and writing are as large a share as they can be, and the suite
-takes minutes. A network's own time and memory depend on a batch alone.
+The network is the toy's, so that reading and writing are as large a share as they can be, and the
+suite takes minutes. A network's own time and memory depend on a batch alone.
 """
 
 import os
@@ -23,25 +23,14 @@ BOOK = 100_000  # characters
 
 def _punctuate(model: Path, source: Path, out: Path) -> tuple[float, int]:
     """The seconds that the command takes, and its peak memory in bytes."""
-    options = [
-        "--model",
-        str(model),
-        "--backend",
-        "numba",
-        "--threads",
-        str(thread_count()),
-        "-o",
-        str(out),
-    ]
+    command = [sys.executable, "-m", "pyseg", "punctuate", str(source), "-o", str(out)]
+    command += ["--model", str(model), "--backend", "numba", "--threads", str(thread_count())]
     started = time.perf_counter()
-    _, status, usage = os.wait4(
-        subprocess.Popen([sys.executable, "-m", "pyseg", "punctuate", source, *options]).pid, 0
-    )
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         raise AssertionError(f"punctuating {source} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    unit = 1 if sys.platform == "darwin" else 1024  # bytes
+    return time.perf_counter() - started, usage.ru_maxrss * unit
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -60,12 +49,5 @@ def run(bench: Bench) -> Iterator[Row]:
                         file.write(("\n" * (shape == "library")).join(book).encode())
                 measured.append(_punctuate(model, source, source.with_suffix(".out")))
             _, (tenth, _), (seconds, memory) = measured
-            yield Row(
-                f"{case}, in {memory / 1e6:.0f} MB",
-                "ten-tenths",
-                "",
-                seconds,
-                10 * tenth,
-                10 * tenth / seconds,
-                None,
-            )
+            title = f"{case}, in {memory / 1e6:.0f} MB"
+            yield Row(title, "ten-tenths", "", seconds, 10 * tenth, 10 * tenth / seconds, None)

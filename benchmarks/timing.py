@@ -105,7 +105,7 @@ class Bench:
         operations: float = 0,
         precision: str = "fp32",
     ) -> Iterator[Row]:
-        """The contenders take turns, round after round. Each has been called once before, to check it."""
+        """The contenders take turns, round after round. Each has run once before, as a check."""
         everyone = {"": ours} | peers
         turns: dict[str, list[float]] = {name: [] for name in everyone}
         started = time.perf_counter()

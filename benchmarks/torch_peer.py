@@ -41,9 +41,8 @@ class TorchTagger(nn.Module):
             path, _, kind = name.rpartition(".")
             if kind == "table":
                 part = nn.Embedding.from_pretrained(value, freeze=False, sparse=device == "cpu")
-            elif (
-                kind == "taps"
-            ):  # as a channels-last image, which needs no transposing and is faster than Conv1d
+            elif kind == "taps":
+                # As a channels-last image, which needs no transposing and is faster than Conv1d.
                 part = nn.Conv2d(
                     a.width,
                     a.width,
@@ -54,23 +53,18 @@ class TorchTagger(nn.Module):
                 )
                 part.weight.data = value.T[:, None, None].contiguous()
             elif kind in ("weight", "gain"):
-                part = (
-                    nn.Linear(*value.shape, device="meta")
-                    if kind == "weight"
-                    else nn.LayerNorm(a.width, a.eps)
-                )
-                part.weight, part.bias = (
-                    nn.Parameter(value.t().contiguous()),
-                    nn.Parameter(weights[f"{path}.bias"]),
-                )
+                if kind == "weight":
+                    part = nn.Linear(*value.shape, device="meta")
+                else:
+                    part = nn.LayerNorm(a.width, a.eps)
+                part.weight = nn.Parameter(value.t().contiguous())
+                part.bias = nn.Parameter(weights[f"{path}.bias"])
             else:
                 continue
             self.parts[path.removeprefix("encoder.")] = part
         self.registered = nn.ModuleList(self.parts.values()).to(device)
-        cos, sin = (
-            torch.tensor(table[:, 1::2])
-            for table in rotary_tables(a.max_length, a.width // a.heads)
-        )
+        tables = rotary_tables(a.max_length, a.width // a.heads)
+        cos, sin = (torch.tensor(table[:, 1::2]) for table in tables)
         self.turns = torch.complex(cos, sin)[:, None, None].to(device)
 
     def send(self, x: Array) -> Tensor:
@@ -89,13 +83,11 @@ class TorchTagger(nn.Module):
     def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
         x = self.parts["embeddings.characters"](ids)
         if not self.punctuator:
-            x = x + self.parts["embeddings.positions"](
-                torch.arange(ids.shape[1], device=ids.device)
-            )
+            positions = torch.arange(ids.shape[1], device=ids.device)
+            x = x + self.parts["embeddings.positions"](positions)
         if pairs is not None:
-            x = x + self.parts["embeddings.bigrams.projection"](
-                self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
-            )
+            bigrams = self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
+            x = x + self.parts["embeddings.bigrams.projection"](bigrams)
         return x
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,9 +95,8 @@ class TorchTagger(nn.Module):
         h = functional.dropout(parts["embeddings.norm"](x), a.dropout, self.training)
         for i in range(a.layers):
             for name, f in (("attention", self._attention), ("feed_forward", self._feed_forward)):
-                x = (x if self.punctuator else h) + functional.dropout(
-                    f(f"blocks.{i}.{name}", h), a.dropout, self.training
-                )
+                update = functional.dropout(f(f"blocks.{i}.{name}", h), a.dropout, self.training)
+                x = (x if self.punctuator else h) + update
                 h = parts[f"blocks.{i}.{name}_norm"](x)
         return h, parts["head"](h)
 
@@ -113,9 +104,8 @@ class TorchTagger(nn.Module):
         qkv = self.parts[f"{path}.qkv"](h).unflatten(2, (3, self.a.heads, -1))
         if self.punctuator:
             qk, v = qkv.split([2, 1], dim=2)
-            turned = (
-                torch.view_as_complex(qk.float().unflatten(4, (-1, 2))) * self.turns[: h.shape[1]]
-            )
+            as_complex = torch.view_as_complex(qk.float().unflatten(4, (-1, 2)))
+            turned = as_complex * self.turns[: h.shape[1]]
             parts = (*torch.view_as_real(turned).flatten(4).to(v.dtype).unbind(2), v.squeeze(2))
         else:
             parts = qkv.unbind(2)
@@ -124,16 +114,13 @@ class TorchTagger(nn.Module):
 
     def _feed_forward(self, path: str, h: Tensor) -> Tensor:
         if self.punctuator:
-            h = (
-                self.parts[f"{path}.convolution"](h[:, None].permute(0, 3, 1, 2))
-                .permute(0, 2, 3, 1)
-                .squeeze(1)
-            )
+            image = h[:, None].permute(0, 3, 1, 2)  # [B, T, C] -> [B, C, 1, T]
+            h = self.parts[f"{path}.convolution"](image).permute(0, 2, 3, 1).squeeze(1)
         return self.parts[f"{path}.down"](functional.gelu(self.parts[f"{path}.up"](h)))
 
 
 def predictor(model: Model, onednn: bool) -> Callable[[Array], Array]:
-    """ids -> logits in fp32. `onednn` packs the weights once, which beats MKL on some processors."""
+    """ids -> logits in fp32. `onednn` packs the weights once, which can beat MKL."""
     tagger = TorchTagger(model).eval()
     if onednn:
         tagger.parts |= {
@@ -154,7 +141,7 @@ def has_bf16() -> bool:
 
 
 class FloatMuon(torch.optim.Optimizer):
-    """Muon in fp32. PyTorch's own multiplies in bf16, which a processor without it emulates, slowly."""
+    """Muon in fp32. PyTorch's own multiplies in bf16, which some processors emulate slowly."""
 
     @torch.no_grad()
     def step(self) -> None:
@@ -208,15 +195,10 @@ class TorchTrainer:
             if settings.muon and name.startswith("blocks.")
         ]
         others = set(self.tagger.parameters()) - {*self.tables, *muon, *matrices.values()}
+        head_parameters = [p for head in self.distance_heads for p in head.parameters()]
         groups = [
             {"params": list(matrices.values()), "weight_decay": settings.weight_decay},
-            {
-                "params": [
-                    *others,
-                    *(p for head in self.distance_heads for p in head.parameters()),
-                ],
-                "weight_decay": 0,
-            },
+            {"params": [*others, *head_parameters], "weight_decay": 0},
         ]
         self.optimizers = [
             torch.optim.AdamW(
@@ -247,20 +229,17 @@ class TorchTrainer:
             )
             return summed / int((batch.labels["mark"] >= 0).sum())
 
-        with torch.autocast(
-            self.tagger.device.partition(":")[0], torch.bfloat16, enabled=self.bf16
-        ):
-            h, logits = self.body(
-                self.tagger.embed(*self.tagger.inputs(batch.ids.reshape(len(batch.lengths), -1)))
-            )
+        device_type = self.tagger.device.partition(":")[0]
+        ids = batch.ids.reshape(len(batch.lengths), -1)  # [N] -> [B, T]
+        with torch.autocast(device_type, torch.bfloat16, enabled=self.bf16):
+            h, logits = self.body(self.tagger.embed(*self.tagger.inputs(ids)))
             losses = {
                 name: loss_of(logits[..., columns], batch.labels[name])
                 for name, columns in self.outputs.items()
             }
             total: Any = sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items())
-            for head, targets in zip(
-                self.distance_heads, clause_distances(batch.labels["mark"]), strict=False
-            ):
+            distances = clause_distances(batch.labels["mark"])
+            for head, targets in zip(self.distance_heads, distances, strict=False):
                 total = total + self.settings.distance_weight * loss_of(head(h), targets)
         total.backward()
         for optimizer in self.optimizers:
@@ -280,6 +259,5 @@ class TorchTrainer:
         grad = grad.coalesce()
         rows, values = grad.indices()[0], grad.values()
         square.index_add_(0, rows, values.square().mean(1))
-        table.index_add_(
-            0, rows, values / (square[rows, None].sqrt() + optimizers.EPS), alpha=-rate
-        )
+        update = values / (square[rows, None].sqrt() + optimizers.EPS)
+        table.index_add_(0, rows, update, alpha=-rate)

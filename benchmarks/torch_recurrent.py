@@ -12,7 +12,7 @@ from .torch_peer import torch
 
 
 class SlidesGRU(nn.Module):
-    """Wang et al.'s equations, which nn.GRU does not compute. Both directions share each product."""
+    """Wang et al.'s equations, which nn.GRU lacks. Both directions share each product."""
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         super().__init__()
@@ -47,9 +47,8 @@ def built_in(cell: str, weights: Mapping[str, Array]) -> nn.Module:
     layer = getattr(nn, cell.upper())(*sizes, batch_first=True, bidirectional=True)
     for d, parameters in enumerate(layer.all_weights):
         u = np.hstack([weights[f"matrices.{count * d + i}.weight"] for i in range(count)])
-        for parameter, value in zip(
-            parameters, (inputs[d].T, u.T, biases[d], 0 * biases[d]), strict=True
-        ):
+        values = (inputs[d].T, u.T, biases[d], 0 * biases[d])
+        for parameter, value in zip(parameters, values, strict=True):
             parameter.data.copy_(torch.tensor(value))
     return layer
 
@@ -63,10 +62,10 @@ def _multiplier(weight: Tensor, int8: bool) -> Callable[[Tensor], Tensor]:
 
 
 class TorchSearch:
-    """pyseg's search on the same weights, with the same classes and merging, for B windows of one length.
+    """pyseg's search, with the same weights, classes and merging, for B windows of one length.
 
-    Each token's share of the gates is computed once, beforehand. With `int8`, the GRU's products are
-    PyTorch's dynamically quantised ones.
+    Each token's share of the gates is computed once, beforehand. With `int8`, the GRU's products
+    are PyTorch's dynamically quantised ones.
     """
 
     def __init__(self, model: Model, int8: bool = False) -> None:
@@ -86,16 +85,14 @@ class TorchSearch:
         return torch.lerp(self.u(r * h).add_(x_g).tanh_(), h, z)
 
     def _log_p(self, name: str, h: Tensor) -> Tensor:
-        return nn.functional.linear(
-            h, self.w[f"{name}.weight"].T, self.w[f"{name}.bias"]
-        ).log_softmax(2)
+        logits = nn.functional.linear(h, self.w[f"{name}.weight"].T, self.w[f"{name}.bias"])
+        return logits.log_softmax(2)
 
     def _character(self, h: Tensor, ids: Tensor) -> Tensor:
         rows, size = torch.arange(len(ids)), self.members.shape[2]
         classes, members = ids // size, ids % size
-        within = torch.baddbmm(
-            self.member_bias[classes, None], h, self.members[classes]
-        ).log_softmax(2)
+        logits = torch.baddbmm(self.member_bias[classes, None], h, self.members[classes])
+        within = logits.log_softmax(2)
         return self._log_p("classes", h)[rows, :, classes] + within[rows, :, members]
 
     @torch.inference_mode()
@@ -103,14 +100,12 @@ class TorchSearch:
         """Framed ids [B, T + 2] -> the labels [B, T]."""
         ids, beam, labels = torch.from_numpy(framed), self.decoding.beam, len(self.w["head.bias"])
         rows, states = torch.arange(len(ids))[:, None], labels ** (self.decoding.history - 1)
-        h = self._step(
-            self.gates[ids[:, :1]], torch.zeros(len(ids), beam, len(self.w["head.weight"]))
-        )
-        scores, recent = (
-            torch.full((len(ids), beam), -torch.inf),
-            torch.zeros(len(ids), beam, dtype=int),
-        )
-        scores[:, 0], trail = 0, []
+        h = torch.zeros(len(ids), beam, len(self.w["head.weight"]))
+        h = self._step(self.gates[ids[:, :1]], h)
+        scores = torch.full((len(ids), beam), -torch.inf)
+        scores[:, 0] = 0
+        recent = torch.zeros(len(ids), beam, dtype=int)
+        trail = []
         for t in range(1, ids.shape[1] - 1):
             scores = scores + self._character(h, ids[:, t])
             h = self._step(self.gates[ids[:, t, None]], h)
@@ -118,12 +113,10 @@ class TorchSearch:
             candidates[:, :, 1:] += self.decoding.length_penalty
             if t == ids.shape[1] - 2:
                 candidates[:, :, 0] = -torch.inf
-            rivals = candidates[:, None].where(
-                (recent[:, :, None] == recent[:, None])[..., None], -torch.inf
-            )
-            scores, best = (
-                candidates.where(candidates == rivals.amax(2), -torch.inf).flatten(1).topk(beam)
-            )
+            same_history = recent[:, :, None] == recent[:, None]  # [B, W, W]
+            rivals = candidates[:, None].where(same_history[..., None], -torch.inf)
+            merged = candidates.where(candidates == rivals.amax(2), -torch.inf)
+            scores, best = merged.flatten(1).topk(beam)
             parents, choices = best // labels, best % labels
             h, recent = h[rows, parents], (recent[rows, parents] * labels + choices) % states
             marked = choices.nonzero(as_tuple=True)

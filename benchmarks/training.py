@@ -1,7 +1,7 @@
 """A whole training step: forward, backward and the optimisers.
 
-A plain case trains as its recipe does, with int8 products, against PyTorch in the faster of fp32 and
-bf16 autocast. An "-fp32" case holds both sides to fp32.
+A plain case trains as its recipe does, with int8 products, against PyTorch in the faster of fp32
+and bf16 autocast. An "-fp32" case holds both sides to fp32.
 """
 
 from collections.abc import Callable, Iterator

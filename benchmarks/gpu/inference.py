@@ -35,10 +35,8 @@ def run(bench: Bench) -> Iterator[Row]:
 
         model = random_model(SYSTEMS[name])
         ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
-        ours, tagger = (
-            Segmenter(model, "cupy").logits,
-            TorchTagger(model, device).to(torch.bfloat16).eval(),
-        )
+        ours = Segmenter(model, "cupy").logits
+        tagger = TorchTagger(model, device).to(torch.bfloat16).eval()
         peers: Contenders = {"pytorch/bf16": partial(_torch_logits, torch, tagger, ids)}
         expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
         check(case, ours(ids)[:1], expected, 0.05)

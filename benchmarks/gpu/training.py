@@ -1,4 +1,4 @@
-"""A whole training step, against PyTorch eager under bf16 autocast. Both are handed a batch on the host."""
+"""A whole training step from a batch on the host, against PyTorch eager under bf16 autocast."""
 
 from collections.abc import Iterator
 from dataclasses import replace
