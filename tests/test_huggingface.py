@@ -11,7 +11,10 @@ from conftest import PASSAGE, python
 
 import pyseg
 from pyseg.cli import main
+from pyseg.decode import viterbi
 from pyseg.models import open_model
+from pyseg.models.storage import read_tensors, write_tensors
+from pyseg.text.tags import SCHEMES
 from pyseg_kernels import cpu
 
 torch = pytest.importorskip("torch")
@@ -57,10 +60,8 @@ def save(folder, kind="BertForTokenClassification", labels=MARK_LABELS, **option
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 @pytest.mark.parametrize("family", ["Bert", "Roberta"])
 def test_logits_agree(tmp_path, family, backend, rng):
-    theirs, ids = (
-        save(tmp_path, f"{family}ForTokenClassification"),
-        rng.integers(2, len(TOKENS), size=(3, 38)),
-    )
+    theirs = save(tmp_path, f"{family}ForTokenClassification")
+    ids = rng.integers(2, len(TOKENS), size=(3, 38))
     ours = pyseg.load(tmp_path, backend=backend, precision="fp32")
     np.testing.assert_allclose(ours.logits(ids), theirs(torch.tensor(ids)).logits, atol=1e-4)
 
@@ -84,12 +85,74 @@ def test_quotes_among_the_labels_count_as_no_mark(tmp_path):
 
 def test_a_form_outside_the_vocabulary_borrows_a_relative(tmp_path):
     save(tmp_path)
-    assert [TOKENS[i] for i in open_model(tmp_path).vocabulary.encode("學学㑹龘")] == [
-        "學",
-        "學",
-        "会",
-        "[UNK]",
-    ]
+    ids = open_model(tmp_path).vocabulary.encode("學学㑹龘")
+    assert [TOKENS[i] for i in ids] == ["學", "學", "会", "[UNK]"]
+
+
+def test_a_tokenizer_saved_without_vocab_txt_gives_the_same_vocabulary(tmp_path):
+    save(tmp_path)
+    expected = open_model(tmp_path).vocabulary
+    (tmp_path / "vocab.txt").unlink()
+    with pytest.raises(pyseg.PysegError, match=r"no vocab\.txt or tokenizer\.json"):
+        open_model(tmp_path)
+
+    tokenizer = transformers.BertTokenizer(vocab={token: i for i, token in enumerate(TOKENS)})
+    tokenizer.save_pretrained(tmp_path)
+    assert not (tmp_path / "vocab.txt").exists()
+    assert open_model(tmp_path).vocabulary == expected
+
+    (tmp_path / "tokenizer.json").write_text('{"model": {"vocab": [["a", -1.5]]}}')
+    with pytest.raises(pyseg.PysegError, match="not a WordPiece tokenizer"):
+        open_model(tmp_path)
+
+
+def test_sharded_weights(tmp_path, rng):
+    theirs = save(tmp_path)
+    (tmp_path / "model.safetensors").unlink()
+    theirs.save_pretrained(tmp_path, max_shard_size="10KB")
+    shards = sorted(tmp_path.glob("model-*.safetensors"))
+    assert len(shards) > 1
+    ids = rng.integers(2, len(TOKENS), size=(2, 9))
+    ours = pyseg.load(tmp_path, backend="numpy", precision="fp32")
+    np.testing.assert_allclose(ours.logits(ids), theirs(torch.tensor(ids)).logits, atol=1e-4)
+    shards[1].unlink()
+    with pytest.raises(pyseg.PysegError, match=f"{shards[1].name} is missing"):
+        open_model(tmp_path)
+
+
+def test_a_segmenter_with_six_tags_gives_its_best_legal_path(tmp_path):
+    labels = ["B", "M", "E", "E2", "E3", "S"]
+    theirs = save(tmp_path, labels=labels)
+    ids = [TOKENS.index(token) for token in ["[CLS]", *PASSAGE, "[SEP]"]]
+    # Centre the random logits, or one tag would win everywhere.
+    theirs.classifier.bias -= theirs(torch.tensor([ids])).logits[0].mean(0)
+    theirs.save_pretrained(tmp_path)
+    logits = theirs(torch.tensor([ids])).logits[0, 1:-1].numpy()
+    scheme = SCHEMES["six"]
+    emissions = logits[:, [labels.index(tag) for tag in scheme.tags]]
+    ours = pyseg.load(tmp_path, backend="numpy", precision="fp32")
+    np.testing.assert_allclose(ours.logits([ids])[0, 1:-1], emissions, atol=1e-4)
+
+    path, _ = viterbi(
+        emissions,
+        np.where(scheme.allowed, 0, -np.inf),
+        start=np.where(scheme.opens, 0, -np.inf),
+        end=np.where(scheme.closes, 0, -np.inf),
+    )
+    breaks = [gap.offset for gap in ours.predict(PASSAGE) if gap.mark]
+    assert len(breaks) > 1
+    assert breaks == (np.flatnonzero(scheme.closes[path]) + 1).tolist()
+
+
+def test_a_crf_is_never_dropped_in_silence(tmp_path, capsys):
+    save(tmp_path)
+    weights, metadata = read_tensors(tmp_path / "model.safetensors")
+    weights["crf.transitions"] = np.ones((len(MARK_LABELS), len(MARK_LABELS)), np.float32)
+    write_tensors(tmp_path / "model.safetensors", weights, metadata)
+    with pytest.raises(pyseg.PysegError, match=r"cannot apply \(crf\.\*\).*--init"):
+        pyseg.load(tmp_path)
+    open_model(tmp_path, for_training=True)
+    assert "leaving out crf.*" in capsys.readouterr().err
 
 
 def test_import_needs_no_framework(tmp_path):
@@ -106,25 +169,10 @@ def test_an_encoder_can_be_fine_tuned(tmp_path, kind, recipe):
     save(tmp_path / "encoder", kind, labels=["LABEL_0", "LABEL_1"])
     with pytest.raises(pyseg.PysegError, match=r"not a punctuator.*--init"):
         pyseg.load(tmp_path / "encoder")
-    assert (
-        main(
-            [
-                "train",
-                "--init",
-                str(tmp_path / "encoder"),
-                "--out",
-                str(tmp_path / "m"),
-                "--steps",
-                "5",
-                *recipe,
-            ]
-        )
-        == 0
-    )
-    before, after = (
-        open_model(tmp_path / "encoder", for_training=True).weights,
-        open_model(tmp_path / "m").weights,
-    )
+    folders = ["--init", str(tmp_path / "encoder"), "--out", str(tmp_path / "m")]
+    assert main(["train", *folders, "--steps", "5", *recipe]) == 0
+    before = open_model(tmp_path / "encoder", for_training=True).weights
+    after = open_model(tmp_path / "m").weights
     name = "encoder.blocks.0.feed_forward.up.weight"
     assert 0 < np.abs(after[name] - before[name]).max() < 0.01
 
@@ -157,9 +205,8 @@ def test_bert_base_chinese(tmp_path):
     theirs = transformers.BertForTokenClassification.from_pretrained(
         folder, id2label=dict(enumerate(MARK_LABELS))
     )
-    ids = transformers.AutoTokenizer.from_pretrained(folder)([PASSAGE * 3], return_tensors="pt")[
-        "input_ids"
-    ]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    ids = tokenizer([PASSAGE * 3], return_tensors="pt")["input_ids"]
     expected = theirs.eval().requires_grad_(False)(ids, output_hidden_states=True)
     encoder = open_model(folder, for_training=True).frozen(cpu, "fp32").encoder
     np.testing.assert_allclose(
