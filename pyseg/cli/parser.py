@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..backends import BACKENDS, PRECISIONS
-from ..documents.plain import LINES
+from ..documents.passages import LINES
 from ..files import descriptor_named
+from ..inference.placing import STYLES
 from ..inference.segmenter import EXISTING
 from ..models.registry import RECIPES
-from ..text.pairs import STYLES
 from ..text.tags import SCHEMES
 from . import commands
 
