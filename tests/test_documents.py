@@ -50,7 +50,9 @@ CASES = {
     "double spaced": WRAPPED.replace("\n", "\n\n"),
     "wrapped and indented": "".join(f"\t{line}\n" for line in WRAPPED.splitlines()),
     "indented": "　　道者，令民與上同意，可與之死，可\n與之生，而不畏危也。天者，陰陽、寒\n暑、",
-    "ragged": "道者，令民與上同意，可與之\n死，可與之生，而不畏危\n也。天者，陰陽、寒暑、時制\n也。",
+    "ragged": (
+        "道者，令民與上同意，可與之\n死，可與之生，而不畏危\n也。天者，陰陽、寒暑、時制\n也。"
+    ),
     "wrapped, with a page break": WRAPPED.replace("\n察", "\n\f察").replace("\n", "\r\r\n"),
     "wrapped, in a wide margin": "".join(f"{' ' * 12}{line}\n" for line in WRAPPED.splitlines()),
     "neighbouring notes": "白日依山盡，(始計第一)(一作邪，非是。)黃河入海流。",
@@ -85,7 +87,8 @@ def hinted(oracle, text, column):
 
 
 def test_the_page_reaches_the_network_as_hints(oracle):
-    text = "　　始計第一¶\n孫子曰　兵者(一作/邪)國之¶\n事死生之地存亡之道不¶\n可不察也故經之以五事¶\n　校之　　以計 "
+    text = "　　始計第一¶\n孫子曰　兵者(一作/邪)國之¶\n事死生之地存亡之道不¶\n"
+    text += "可不察也故經之以五事¶\n　校之　　以計 "
     assert hinted(oracle, text, hint.FILL) == "一2 之4 不4 事4"
     assert hinted(oracle, text, hint.MATCH) == "之3 不3 事3"
     assert hinted(oracle, text, hint.INDENT) == "一4 事1"

@@ -205,7 +205,7 @@ def test_the_large_command_resumes_and_exports(gpu, tmp_path, monkeypatch, capsy
 
 
 def test_the_benchmark_command(gpu, checks, tmp_path, monkeypatch, capsys):
-    """On tiny sizes, with PyTorch on the CPU. Its checks have tests of their own, so one stands for all."""
+    """On tiny sizes, with PyTorch on the CPU. One check stands for all the others."""
     torch = pytest.importorskip("torch")
     from benchmarks import __main__, models, timing
     from benchmarks.gpu import inference, kernels, report, training

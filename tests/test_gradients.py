@@ -227,7 +227,7 @@ def test_dropout_keeps_the_mean_and_drops_its_share():
 
 
 def test_int8_gradients_are_close_to_exact_ones(rng):
-    """Rounding has no slope to take differences of, so these are held against the gradients checked above."""
+    """Rounding has no slope, so these are compared with the gradients that were checked above."""
     x, weight, dy = (rng.standard_normal(shape) for shape in ((50, 30), (30, 20), (50, 20)))
     results = []
     for precision in ("fp32", "int8"):

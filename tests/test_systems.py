@@ -118,8 +118,8 @@ def test_taggers_decode_by_their_formulas(trained, name):
     moves = model.weights.get(
         "crf.transitions", 1.4 * np.log(counts / counts.sum(1)[:, None]) + 0.3 * scheme.opens
     )
-    moves, start, end = (np.where(legal, 0, -np.inf) + x for legal, x in
-                         ((scheme.allowed, moves), (scheme.opens, 0), (scheme.closes, 0)))  # fmt: skip
+    moves = np.where(scheme.allowed, moves, -np.inf)
+    start, end = np.where([scheme.opens, scheme.closes], 0, -np.inf)
     path, _ = viterbi(emissions, moves, start=start, end=end)
     for variant in (model, decoded(model, beam=200)):
         np.testing.assert_array_equal(label(variant, text).chosen, scheme.closes[path])
@@ -131,7 +131,7 @@ def test_taggers_decode_by_their_formulas(trained, name):
 
 @pytest.mark.parametrize("penalty", [0, 0.65, 6])
 def test_the_language_model_finds_the_insertion_with_the_best_score(trained, penalty):
-    """Against every way to punctuate four characters, each scored by the loss that training uses."""
+    """Against every way to punctuate four characters, each scored by the training loss."""
     model, text = open_model(trained / "gru-lm"), "曰學乎有"
     task, ids = (
         LanguageModelLoss(reference, model),

@@ -12,7 +12,8 @@ FRAME = """\ufeff<?xml version="1.0" encoding="UTF-8"?>\r
 <text><body n="白日依山盡黃河 > 入海流"><!-- 白日依山盡黃河入海流 -->{}</body></text></TEI>"""
 BODIES = [
     "<head>始計第一</head><lg><l>白日依山盡，黃河入海流。</l><l>欲窮千里目，更上一層樓。</l></lg>",
-    "<p>\r\n  <seg>白日<lb/>依山\r\n<pb n='1'/></seg>\n<seg><space n='　'/>盡，黃河入海流。</seg></p>",
+    "<p>\r\n  <seg>白日<lb/>依山\r\n<pb n='1'/></seg>\n"
+    "<seg><space n='　'/>盡，黃河入海流。</seg></p>",
     "<p><name>子</name>曰：「《<title><hi>詩</hi></title>》三<hi>百，一言</hi>以蔽之，曰『<q>思無邪</q>』。」</p>",
     "<p>白日依<note><p>一作邪，</p><p>非是。</p></note>山盡，<fw>孫子曰兵者</fw>黃河入海流。</p>",
     "<p>白日依山<choice>\n<sic>近</sic>\n<corr>盡</corr>\n<reg>近</reg></choice>，黃河入海流。</p>",

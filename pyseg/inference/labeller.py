@@ -92,12 +92,11 @@ class Labeller:
     def _slide(self, decoder: Decoder, text: _Text, passages: Windows) -> Labels:
         """Each window is decoded alone, and a gap has the answer of the last one to see it."""
         count = len(text.codes)
-        _, *others = self.model.outputs.items()
         labels = Labels(
             marks=np.zeros(count, np.int64),
             breaks=np.zeros(count, np.float32),
             chosen=np.zeros(count, bool),
-            others={name: np.zeros((count, c.stop - c.start), np.float32) for name, c in others},
+            probabilities={},
         )
 
         def scorer(windows: Windows) -> Array:

@@ -31,9 +31,9 @@ class Choices(NamedTuple):
 
 def heading_probabilities(gaps: Gaps, labels: Labels) -> Array:
     """[N]: the probability that each character's paragraph is a heading."""
-    if "heading" not in labels.others or not len(gaps.codes):
+    if "heading" not in labels.probabilities or not len(gaps.codes):
         return np.zeros(len(gaps.codes), np.float32)
-    totals = np.add.reduceat(labels.others["heading"][:, 1], first_rows(gaps.lengths))
+    totals = np.add.reduceat(labels.probabilities["heading"][:, 1], first_rows(gaps.lengths))
     return (totals / gaps.lengths).astype(np.float32).repeat(gaps.lengths)
 
 

@@ -81,7 +81,7 @@ class _PairPlacer:
 
     def _decode(self, pairs: Pairs, barred: Array, outside: Array, level: Array) -> Array:
         """The tags, with no pair where `barred` holds. See `balanced_tags` for the rest."""
-        p = self.labels.others[pairs.name]
+        p = self.labels.probabilities[pairs.name]
         if barred.any():
             p = p.copy()
             p[barred] = 0
@@ -92,8 +92,8 @@ class _PairPlacer:
     def _title_signs(self, titles: Array, old_titles: Array) -> Iterator[_Sign]:
         gaps = self.gaps
         takes_separator = self.nowhere
-        if "separator" in self.labels.others:
-            likely = self.labels.others["separator"][:, 1] > SEPARATOR_THRESHOLD
+        if "separator" in self.labels.probabilities:
+            likely = self.labels.probabilities["separator"][:, 1] > SEPARATOR_THRESHOLD
             takes_separator = likely & gaps.free & (self.marks == 0)
 
         for first, last, _ in _spans(titles, TITLES):

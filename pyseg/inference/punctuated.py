@@ -33,7 +33,9 @@ class Punctuated:
     lasts: Array  # of what a mark after each would follow: itself, or its bracket or selector
     known: Array  # the label of the mark that each has already
     choices: Choices
-    paragraph_ends: Array  # the probability that a paragraph ends after each
+    probabilities: dict[str, Array]  # [N, K] for each of `Model.outputs`; a tagger has none
+    headings: Array  # the probability that each is in a heading
+    sources: Array  # the name of the edition that each gap's signs came from; "" for the model
 
     @property
     def offsets(self) -> Array:
@@ -71,12 +73,15 @@ class Punctuated:
 
     def paragraphs(self) -> list[str]:
         """The text, cut between its paragraphs, and inside solid blocks where one would end."""
+        if "paragraph_end" not in self.probabilities:
+            return self._cut(np.zeros(len(self.places), bool))
         document = self.document
         line_ends = np.flatnonzero(to_codes(document.clean) == ord("\n"))
         lines = np.searchsorted(line_ends, self.places)
         is_solid = (np.bincount(lines) > SOLID_BLOCK)[lines] & ~document.is_note[lines]
         ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.known]
-        return self._cut(is_solid & ends_sentence & (self.paragraph_ends > PARAGRAPH_THRESHOLD))
+        is_likely = self.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
+        return self._cut(is_solid & ends_sentence & is_likely)
 
     def _cut(self, gaps: Array) -> list[str]:
         """Each piece keeps the closing punctuation, spaces and line ends that follow it."""

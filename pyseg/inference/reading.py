@@ -52,7 +52,7 @@ class Reading:
         if not len(line_ends) or not len(self.gaps.codes):
             return self
         gaps = self.gaps
-        ends_paragraph = labels.others["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
+        ends_paragraph = labels.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
         ends_paragraph[last_rows(gaps.lengths)] = True
 
         owners = gaps.owners(line_ends)

@@ -17,7 +17,7 @@ from ..models.model import Model
 from ..text.edits import Edits
 from ..text.gaps import Gaps
 from .labeller import Labeller
-from .marking import Choices, choose_marks
+from .marking import Choices, choose_marks, heading_probabilities
 from .placing import STYLES, in_style, make_edits
 from .punctuated import Gap, Punctuated
 from .reading import Reading
@@ -135,7 +135,7 @@ class Segmenter:
         choices = choose_marks(reading, labels, self.labeller, options.threshold, retype)
         gaps = reading.gaps
         edits = make_edits(gaps, labels, choices.marks, with_pairs, self.labeller.search_backend)
-        paragraph_ends = labels.others.get("paragraph_end", np.zeros((len(gaps.codes), 2)))[:, 1]
+        headings = heading_probabilities(gaps, labels)
 
         # Hand each document its own part of those arrays.
         first_characters = np.searchsorted(gaps.places, reading.origins)
@@ -152,7 +152,9 @@ class Segmenter:
                 lasts=gaps.offsets[n] - 1 - origin,
                 known=gaps.labels[n],
                 choices=Choices(choices.marks[n], choices.breaks[n], choices.open[n]),
-                paragraph_ends=paragraph_ends[n],
+                probabilities={name: p[n] for name, p in labels.probabilities.items()},
+                headings=headings[n],
+                sources=np.full(n.stop - n.start, ""),
             )
 
 

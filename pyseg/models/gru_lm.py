@@ -325,7 +325,7 @@ class InsertionDecoder(Decoder):
         breaks[last] = 1 - np.multiply.reduceat(1 - breaks, first)
 
         marks = np.array([MARKS.index(label) or FULL_STOP for label in self.model.labels])
-        return Labels(marks[labels], breaks, chosen, others={})
+        return Labels(marks[labels], breaks, chosen, probabilities={})
 
 
 RECIPES = {

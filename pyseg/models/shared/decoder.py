@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 import pyseg_kernels
 
 from ...arrays import Array
@@ -26,15 +28,17 @@ class Labels(NamedTuple):
     marks: Array  # [N], the likeliest mark if there is a break; never 0
     breaks: Array  # [N], the probability of a break
     chosen: Array  # [N], whether the model's own decoding breaks there
-    others: dict[str, Array]  # [N, K], the probabilities for each of its other outputs
+    probabilities: dict[str, Array]  # [N, K] for each of its outputs, if it predicts marks
 
     def put(self, places: Array, labels: "Labels") -> None:
         """Overwrite the characters at these places."""
         self.marks[places] = labels.marks
         self.breaks[places] = labels.breaks
         self.chosen[places] = labels.chosen
-        for name, probabilities in labels.others.items():
-            self.others[name][places] = probabilities
+        for name, values in labels.probabilities.items():
+            if name not in self.probabilities:
+                self.probabilities[name] = np.zeros((len(self.marks), values.shape[1]), np.float32)
+            self.probabilities[name][places] = values
 
 
 class Decoder(ABC):

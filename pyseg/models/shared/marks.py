@@ -148,5 +148,5 @@ class MarkDecoder(Decoder):
             marks=1 + p_marks[:, 1:].argmax(1),
             breaks=breaks,
             chosen=breaks > self.model.threshold,
-            others=outputs,
+            probabilities=outputs | {"mark": p_marks},
         )

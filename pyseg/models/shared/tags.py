@@ -105,7 +105,7 @@ class TagDecoder(Decoder):
             marks=scheme.marks[tags],
             breaks=scheme.breaks(p_opens_clause, lengths),
             chosen=scheme.decode(tags, lengths) > 0,
-            others={},
+            probabilities={},
         )
 
     def _beam_search(self, emissions: Array, lengths: Array) -> Array:
