@@ -4,7 +4,7 @@ import codecs
 import lzma
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -12,13 +12,23 @@ from typing import BinaryIO
 
 from .errors import PysegError
 
-TEXT_SUFFIXES = (".txt", ".txt.xz", ".xml", ".xml.xz")
-TEXT_FILE = ".txt, .xml, .txt.xz or .xml.xz file"
+TEXT_SUFFIXES = (
+    ".txt",
+    ".xml",
+)  # of the files in a folder that are read, unless more are asked for
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950")
 CHUNK = 1 << 18  # bytes
 MOST_LINKS = 40  # that are followed from one path, as on Linux
 
 
-def list_files(path: Path) -> tuple[list[Path], list[Path]]:
+def file_kinds(suffixes: Sequence[str]) -> str:
+    """For a message: ".txt or .xml file"."""
+    return f"{', '.join(suffixes[:-1])} or {suffixes[-1]} file"
+
+
+def list_files(
+    path: Path, suffixes: Sequence[str] = TEXT_SUFFIXES
+) -> tuple[list[Path], list[Path]]:
     """The file itself, or a tree's text files in order; and the rest of it, hidden files apart."""
     if not path.exists():
         raise PysegError(f"{path}: no such file or folder; check the path")
@@ -36,9 +46,9 @@ def list_files(path: Path) -> tuple[list[Path], list[Path]]:
             if Path(folder, name).is_symlink():  # which os.walk does not follow
                 others.append(Path(folder, name))
         for name in names:
-            if name.startswith("."):
+            if name.startswith((".", "~$")):  # the second is Word's lock on an open file
                 continue
-            if name.lower().endswith(TEXT_SUFFIXES):
+            if name.lower().removesuffix(".xz").endswith(tuple(suffixes)):
                 texts.append(Path(folder, name))
             else:
                 others.append(Path(folder, name))
@@ -63,37 +73,65 @@ def open_binary(path: Path) -> BufferedIOBase:
     return lzma.open(path) if _is_compressed(path) else path.open("rb")
 
 
-def decode_stream(stream: BufferedIOBase, encoding: str, name: object) -> Iterator[str]:
-    """The text as it arrives, with its line ends as they were saved."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    bytes_read = 0
-    try:
-        while data := stream.read1(CHUNK):
-            bytes_read += len(data)
-            yield decoder.decode(data)
-        yield decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        where = ""
-        if isinstance(error, UnicodeDecodeError):
-            # error.start counts within the last bytes that were read, which are error.object.
-            where = f" at byte {bytes_read - len(error.object) + error.start}"
-        raise PysegError(
-            f"{name} is not valid {encoding.upper()}{where}; "
-            "name its encoding, as in --encoding gb18030, big5, utf-16 or utf-16-le"
-        ) from None
-    except (lzma.LZMAError, EOFError) as error:
-        raise PysegError(
-            f"{name} is not a whole .xz file ({error}); compress or copy it again"
-        ) from None
+class Decoder:
+    """From a stream's bytes to text, with its line ends as they were saved.
+
+    With the encoding "auto", chardet chooses one from the first bytes. `name` is for errors.
+    """
+
+    def __init__(self, encoding: str, name: object) -> None:
+        self.encoding = encoding
+        self.name = name
+
+    def read(self, stream: BufferedIOBase) -> bytes:
+        """The next bytes, as soon as any have arrived."""
+        try:
+            return stream.read1(CHUNK)
+        except (lzma.LZMAError, EOFError) as error:
+            raise PysegError(
+                f"{self.name} is not a whole .xz file ({error}); compress or copy it again"
+            ) from None
+
+    def decode(self, data: bytes, stream: BufferedIOBase) -> Iterator[str]:
+        """The text of `data`, and then of the rest of the stream as it arrives."""
+        if self.encoding == "auto":
+            self.encoding = _detect_encoding(data)
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        bytes_read = 0
+        try:
+            while data:
+                bytes_read += len(data)
+                yield decoder.decode(data)
+                data = self.read(stream)
+            yield decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            where = ""
+            if isinstance(error, UnicodeDecodeError):
+                # error.start counts within the last bytes that were read, which are error.object.
+                where = f" at byte {bytes_read - len(error.object) + error.start}"
+            raise PysegError(
+                f"{self.name} is not valid {self.encoding.upper()}{where}; mend it there, "
+                "or name its encoding, as in --encoding gb18030, big5hkscs or utf-16-le"
+            ) from None
 
 
-def read_chunks(path: Path, encoding: str) -> Iterator[str]:
-    with open_binary(path) as stream:
-        yield from decode_stream(stream, encoding, path)
+def _detect_encoding(data: bytes) -> str:
+    import chardet  # only now, so that importing pyseg does not wait for it
+
+    found = chardet.detect(
+        data, include_encodings=ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )["encoding"]
+    # The codec under which the same bytes come back: one that keeps a byte order mark and its
+    # order, and the Big5 that Windows writes.
+    utf_16 = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    codecs_by_name = {"utf-8-sig": "utf-8", "utf-16": utf_16, "big5hkscs": "cp950"}
+    return codecs_by_name.get(found or "", found or "utf-8")
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
-    return "".join(read_chunks(path, encoding))
+    decoder = Decoder(encoding, path)
+    with open_binary(path) as stream:
+        return "".join(decoder.decode(decoder.read(stream), stream))
 
 
 # Writing
@@ -121,9 +159,19 @@ def is_stream(path: Path) -> bool:
     return descriptor_named(path) is not None or (path.exists() and not path.is_file())
 
 
+def _other_middle_dot(error: UnicodeError) -> tuple[str, int]:
+    """GB 2312 and Shift JIS have ・ in place of the · of 《漢書·藝文志》."""
+    if isinstance(error, UnicodeEncodeError) and error.object[error.start] == "·":
+        return "・", error.start + 1
+    raise error
+
+
+codecs.register_error("pyseg", _other_middle_dot)
+
+
 def encode_stream(texts: Iterable[str], encoding: str) -> Iterator[bytes]:
     try:
-        yield from codecs.iterencode(texts, encoding)
+        yield from codecs.iterencode(texts, encoding, errors="pyseg")
     except UnicodeEncodeError as error:
         character = error.object[error.start]
         raise PysegError(

@@ -12,7 +12,7 @@ import pytest
 from conftest import PASSAGE, bare
 from oracle import EDITION, knowing
 
-from pyseg.documents import passages, reader
+from pyseg.documents import cutter, passages
 from pyseg.inference.segmenter import Options
 from pyseg.text import hints as hint
 
@@ -155,12 +155,12 @@ def test_where_the_chunks_end_makes_no_difference(oracle, seed):
 def test_an_endless_paragraph_is_cut_where_its_marks_make_no_difference(
     oracle, monkeypatch, line_end
 ):
-    monkeypatch.setattr(reader, "LONGEST_LINE", 2 * reader.WINDOW)
-    monkeypatch.setattr(passages, "LONGEST_PASSAGE", reader.WINDOW)
+    monkeypatch.setattr(cutter, "LONGEST_LINE", 2 * cutter.WINDOW)
+    monkeypatch.setattr(passages, "LONGEST_PASSAGE", cutter.WINDOW)
     text = re.sub("(.{21})", f"\\1{line_end}", bare(EDITION.splitlines()[1]) * 1200)
     documents = list(oracle.read([text], Options()))
     assert "".join(document.text for document in documents) == text
-    assert max(len(document.text) for document in documents) <= 2 * reader.WINDOW < len(text)
+    assert max(len(document.text) for document in documents) <= 2 * cutter.WINDOW < len(text)
     assert documents[0].is_cut_off[0] and not documents[-1].is_cut_off[-1]
 
     marked = oracle.punctuate(text)

@@ -4,7 +4,7 @@ import pytest
 from conftest import bare
 
 import pyseg
-from pyseg.documents import tei
+from pyseg.documents import reader
 
 FRAME = """\ufeff<?xml version="1.0" encoding="UTF-8"?>\r
 <!DOCTYPE TEI [<!ENTITY odd "盡">]>
@@ -57,17 +57,16 @@ LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
             "entity bomb",
         ),
         ("<TEI><body>\n<p>白日</body></TEI>", "not well formed .*line 2"),
-        ("<TEI><teiHeader>白日</teiHeader></TEI>", "no <body>"),
         ("<TEI>" + "<a>" * 999 + "</a>" * 999 + "</TEI>", "deep"),
         (
-            '<?xml version="1.0" encoding="us-ascii"?><TEI><body>&#x767d;</body></TEI>',
+            '<?xml version="1.0" encoding="us-ascii"?><TEI><body>白</body></TEI>',
             "cannot hold marks",
         ),
         ("<TEI><body>" + "白" * 20_000 + "</body></TEI>", "20,000 characters at most"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_bad_xml_is_refused(oracle, monkeypatch, text, message):
-    monkeypatch.setattr(tei, "LONGEST", 20_000)
+    monkeypatch.setattr(reader, "LONGEST", 20_000)
     with pytest.raises(pyseg.PysegError, match=message):
         oracle.punctuate(text)

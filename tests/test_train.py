@@ -181,19 +181,20 @@ def test_a_corpus_is_read_as_it_comes(capsys):
     )
     Path("corpus/book.txt.xz").write_bytes(lzma.compress("溫故而知新，可以為師矣。".encode()))
     Path("corpus/bare.txt").write_bytes(PASSAGE.encode())
-    Path("corpus/gb.txt").write_bytes(TEXT.encode("gb18030"))
+    Path("corpus/gb.txt").write_bytes("學而時習之，不亦說乎？".encode("gb18030"))
+    Path("corpus/bad.txt").write_bytes(TEXT.encode() + b"\xff")
     Path("corpus/empty.txt").touch()
     Path("corpus/cover.jpg").touch()
     assert train("--corpus corpus --recipe toy --out m --steps 2") == 0
     report = capsys.readouterr().err
     for note in (
         "bare.txt is not punctuated",
-        "gb.txt is not valid UTF-8",
+        "bad.txt is not valid UTF-8",
         "empty.txt has no Chinese",
         "cover.jpg is not",
     ):
         assert note in report
-    assert "19 characters in 2 paragraphs" in report
+    assert "28 characters in 3 paragraphs" in report
 
 
 def test_the_cache_is_used_until_the_corpus_changes(capsys):
@@ -220,10 +221,10 @@ def test_held_out_text_is_not_trained_on():
     ("content", "options", "message"),
     [
         (None, "--corpus missing --out m", "missing: no such file"),
-        (None, "--corpus corpus --out m", "no .txt, .xml, .txt.xz or .xml.xz file"),
+        (None, "--corpus corpus --out m", "no .txt or .xml file"),
         (b"", "--corpus corpus --out m", "nothing to train on: .* has no Chinese"),
         (PASSAGE.encode(), "--corpus corpus --out m", "nothing to train on: .* is not punctuated"),
-        (TEXT.encode("gb18030"), "--corpus corpus --out m", "not valid UTF-8"),
+        (TEXT.encode("gb18030"), "--corpus corpus --out m --encoding utf-8", "not valid UTF-8"),
         (TEXT.encode(), "--corpus corpus", "add --out"),
         (None, "--out m --resume", "no .*checkpoint.safetensors to resume"),
         (None, "--out m --recipe gpt", "unknown recipe"),

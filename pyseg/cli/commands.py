@@ -5,17 +5,18 @@ import os
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
 from .. import load
+from ..documents.reader import TABLES
+from ..documents.sources import SUFFIXES, Source
 from ..errors import PysegError, about
-from ..files import decode_stream, encode_stream, is_stream, read_text, standard_input, write_out
+from ..files import is_stream, standard_input, write_out
 from ..inference.evaluate import Comparison, compare, confidence, differences, scores, table, tally
-from ..inference.punctuated import Punctuated
 from ..inference.segmenter import Options, Segmenter
 from ..models.storage import checksum
 from .jobs import (
@@ -28,25 +29,18 @@ from .jobs import (
     jobs_into_folder,
 )
 from .journal import Journal, Origin
-from .json_output import clauses_json, gaps_json
-from .page import proofreading_page
-from .runner import Render, Runner, write_result
+from .output import ADDED_SUFFIXES, Renderer
+from .runner import Runner, begin_reading, write_result
 
 STANDARD_INPUT = Path("-")
 
 
 def punctuate(args: Namespace) -> int:
-    if args.format == "html":
-        return _convert(args, _render_page)
-    if args.format == "json":
-        return _convert(args, _render_gaps)
-    return _convert(args, _text_renderer(args))
+    return _convert(args, Renderer(args.format, args.reflow))
 
 
 def segment(args: Namespace) -> int:
-    if args.format == "json":
-        return _convert(args, _render_clauses)
-    return _convert(args, _text_renderer(args, args.separator))
+    return _convert(args, Renderer(args.format, args.reflow, args.separator))
 
 
 def evaluate(args: Namespace) -> int:
@@ -56,9 +50,11 @@ def evaluate(args: Namespace) -> int:
 
     def comparisons() -> Iterator[Comparison]:
         for file in files:
-            text = read_text(file, args.encoding)
+            source = Source(file, args.encoding, args.as_)
             try:
-                parts = list(compare(segmenter, text, args.threshold, args.lines))
+                text = source.text()
+                options = {"threshold": args.threshold, "lines": args.lines, "column": args.column}
+                parts = list(compare(segmenter, text, as_=source.format, **options))
             except PysegError as error:
                 raise about(file, error) from None
             if args.diff:
@@ -99,44 +95,11 @@ def _load(args: Namespace) -> Segmenter:
     return load(args.model, backend=args.backend, precision=args.precision)
 
 
-# The output formats: each is a `Render`
-
-
-def _render_page(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream([proofreading_page(parts, name)], "utf-8")
-
-
-def _render_gaps(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream(gaps_json(parts), "utf-8")
-
-
-def _render_clauses(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream(clauses_json(parts), "utf-8")
-
-
-def _text_renderer(args: Namespace, separator: str = "") -> Render:
-    line_is_open = False  # whether the last text lacked a final line end
-
-    def texts(parts: Iterable[Punctuated]) -> Iterator[str]:
-        nonlocal line_is_open
-        if line_is_open and args.out is None:
-            yield "\n"  # so that two files do not share a line of standard output
-        for part in parts:
-            if text := part.text(args.reflow, separator):
-                line_is_open = not text.endswith("\n")
-                yield text
-
-    def render(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-        return encode_stream(texts(parts), args.encoding)
-
-    return render
-
-
 # From the inputs to the output, for `punctuate` and `segment`
 
 
-def _convert(args: Namespace, render: Render) -> int:
-    if args.reflow and args.format != "text":
+def _convert(args: Namespace, render: Renderer) -> int:
+    if args.reflow and args.format in ("json", "html"):
         raise PysegError(f"--format {args.format} keeps the input's layout; leave out --reflow")
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
     out = Path(args.out) if args.out else None
@@ -157,26 +120,27 @@ def _convert(args: Namespace, render: Render) -> int:
 
 
 def _convert_standard_input(
-    args: Namespace, options: Options, render: Render, out: Path | None
+    args: Namespace, options: Options, render: Renderer, out: Path | None
 ) -> int:
     stream = standard_input()
     check_standard_input(stream, out, args.overwrite)
     journal = _journal_beside(out, args.overwrite)
     assert isinstance(stream, BufferedIOBase)
-    chunks = decode_stream(stream, args.encoding, "standard input")
-    parts = _load(args).stream(chunks, options)
+    segmenter = _load(args)
+    source = Source(Path("standard input"), args.encoding, args.as_)
+    parts = segmenter.stream(*begin_reading(source, source.read(stream), options))
 
     job = Job(STANDARD_INPUT, out, out.name if out else "")
     origin = Origin(stamp=0, source=str(STANDARD_INPUT))
-    write_result(job, journal, origin, render(parts, "text.txt"))
+    write_result(job, journal, origin, render(parts, source, out))
     return 0
 
 
 def _convert_into_file(
-    args: Namespace, options: Options, render: Render, inputs: list[Path], out: Path | None
+    args: Namespace, options: Options, render: Renderer, inputs: list[Path], out: Path | None
 ) -> int:
     """Into standard output, if `out` is None."""
-    jobs = [Job(file, out, out.name if out else "") for file, _ in find_texts(inputs)]
+    jobs = [Job(file, out, out.name if out else "") for file, _ in find_texts(inputs, _kinds(args))]
     check_not_appending((job.source for job in jobs), out)
     check_targets(jobs, args.overwrite)
     journal = _journal_beside(out, args.overwrite)
@@ -189,11 +153,11 @@ def _convert_into_file(
 
 
 def _convert_into_folder(
-    args: Namespace, options: Options, render: Render, inputs: list[Path], folder: Path
+    args: Namespace, options: Options, render: Renderer, inputs: list[Path], folder: Path
 ) -> int:
     journal = Journal(folder)
-    suffix = "" if args.format == "text" else f".{args.format}"
-    jobs = jobs_into_folder(inputs, folder, suffix, earlier_results=journal.entries)
+    suffix = ADDED_SUFFIXES[args.format]
+    jobs = jobs_into_folder(inputs, _kinds(args), folder, suffix, earlier_results=journal.entries)
     check_targets(jobs, args.overwrite)
 
     segmenter = _load(args)
@@ -205,6 +169,13 @@ def _convert_into_folder(
     if runner.skipped:
         print(f"pyseg: {runner.skipped} of {len(jobs)} files were done already", file=sys.stderr)
     return 1 if runner.failed else 0
+
+
+def _kinds(args: Namespace) -> list[str]:
+    """The suffixes of the files that a folder stands for: with --column tables, and else the rest."""
+    wants_tables = bool(args.column)
+    suffixes = [suffix for suffix, format in SUFFIXES.items() if (format in TABLES) == wants_tables]
+    return suffixes if wants_tables else [".txt", *suffixes]
 
 
 def _journal_beside(out: Path | None, overwrite: bool) -> Journal | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import PysegError
-from ..files import TEXT_FILE, descriptor_named, list_files, standard_output
+from ..files import TEXT_SUFFIXES, descriptor_named, file_kinds, list_files, standard_output
 
 Identity = tuple[int, int]  # a file's device and inode, which all its names share
 
@@ -34,20 +34,22 @@ def expand_wildcards(paths: Iterable[Path]) -> list[Path]:
     return expanded
 
 
-def find_texts(paths: Sequence[Path]) -> list[tuple[Path, str]]:
+def find_texts(
+    paths: Sequence[Path], suffixes: Sequence[str] = TEXT_SUFFIXES
+) -> list[tuple[Path, str]]:
     """Each text file, and its name inside the folder that was given, or else its own name."""
     found = []
     for path in paths:
         if len(paths) > 1 and not path.exists():
             found.append((path, path.name))  # it fails when it is read, and the others go on
             continue
-        texts, others = list_files(path)
+        texts, others = list_files(path, suffixes)
         if not texts:
-            raise PysegError(f"there is no {TEXT_FILE} in {path}; check the path")
+            raise PysegError(f"there is no {file_kinds(suffixes)} in {path}; check the path")
         if others:
             print(
                 f"pyseg: skipped {len(others)} of the entries in {path}, such as {others[0].name}: "
-                f"not a {TEXT_FILE}, or a folder that is linked or unreadable",
+                f"not a {file_kinds(suffixes)}, or a folder that is linked or unreadable",
                 file=sys.stderr,
             )
         folder = path if path.is_dir() else path.parent
@@ -57,10 +59,14 @@ def find_texts(paths: Sequence[Path]) -> list[tuple[Path, str]]:
 
 
 def jobs_into_folder(
-    inputs: Sequence[Path], folder: Path, suffix: str, earlier_results: Collection[str]
+    inputs: Sequence[Path],
+    kinds: Sequence[str],
+    folder: Path,
+    suffix: str,
+    earlier_results: Collection[str],
 ) -> list[Job]:
-    """The folder mirrors the inputs, with `suffix` added to their names."""
-    found = find_texts(inputs)
+    """The folder mirrors those inputs whose suffixes are `kinds`, with `suffix` added to their names."""
+    found = find_texts(inputs, kinds)
     above_folder = folder.resolve().parents
     if any(path.resolve() in above_folder for path in inputs):
         # The output folder lies inside an input folder, but its results are not inputs.

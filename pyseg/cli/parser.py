@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..backends import BACKENDS, PRECISIONS
 from ..documents.passages import LINES
+from ..documents.reader import FORMATS
 from ..files import descriptor_named
 from ..inference.placing import STYLES
 from ..inference.segmenter import EXISTING
@@ -53,13 +54,15 @@ def _add_common_options(parser: ArgumentParser) -> None:
     add("--backend", choices=BACKENDS, default="auto")
     add("--precision", choices=("auto", *PRECISIONS), default="auto")
     add("--threads", type=_positive_int, metavar="N", help="default: every core")
-    add("--encoding", type=_encoding, default="utf-8", metavar="E", help="default: utf-8")
+    add("--encoding", type=_encoding, default="auto", metavar="E", help="default: detected")
 
 
 def _add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", default="default", metavar="M", help="a folder; default: the shipped model")
     add("--threshold", type=float, metavar="P", help="higher gives fewer and surer breaks")
+    add("--as", dest="as_", choices=FORMATS, help="default: by the suffix, and then the content")
+    add("--column", action="append", default=[], metavar="NAME", help="of a table or of records")
     add("--lines", choices=LINES, default="auto", help="whether text runs on over line ends")
 
 
@@ -77,7 +80,7 @@ def _add_file_options(parser: ArgumentParser, formats: tuple[str, ...]) -> None:
 
 def _add_punctuate_options(parser: ArgumentParser) -> None:
     _add_model_options(parser)
-    _add_file_options(parser, formats=("text", "json", "html"))
+    _add_file_options(parser, formats=("text", "reading", "json", "html"))
     add = parser.add_argument
     add("--pairs", choices=STYLES, default="auto", help="“”, 「」, or no pairs at all")
     add("--existing", choices=EXISTING, default="keep", help="what to do with old marks")
@@ -183,6 +186,8 @@ _positive_float = _number_above(0, float)
 
 
 def _encoding(name: str) -> str:
+    if name == "auto":
+        return name
     try:
         "a".encode(name)
     except LookupError:
@@ -191,6 +196,8 @@ def _encoding(name: str) -> str:
         ) from None
     if codecs.lookup(name).name == "utf-8-sig":
         return "utf-8"  # which passes a byte order mark through, and adds none
+    if codecs.lookup(name).name == "big5":
+        return "cp950"  # Windows' Big5, which has a few more characters
     return name
 
 

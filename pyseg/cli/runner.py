@@ -4,23 +4,30 @@ import secrets
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 
 from tqdm import tqdm
 
 from ..documents.document import Document
+from ..documents.sources import Source
 from ..errors import PysegError, about, explain
-from ..files import read_chunks, write_out, write_stream
+from ..files import write_out, write_stream
 from ..inference.punctuated import Punctuated
 from ..inference.segmenter import Options, Segmenter
 from .jobs import Job
 from .journal import Journal, Origin
+from .output import Renderer
 
-# From the parts of one text, and its name, to the bytes of its result.
-Render = Callable[[Iterable[Punctuated], str], Iterator[bytes]]
 Advance = Callable[[float], object]  # moves the progress bar on by a share of one file
+
+
+def begin_reading(
+    source: Source, chunks: Iterator[str], options: Options
+) -> tuple[Iterator[str], Options]:
+    """The same chunks, and the options with the format that the source's first bytes settle."""
+    first = next(chunks)
+    return chain([first], chunks), replace(options, as_=source.format)
 
 
 def write_result(
@@ -39,20 +46,20 @@ class Runner:
     """Runs jobs. A file that fails is reported, and the others go on.
 
     Reading runs ahead of writing by up to a batch, which may hold several files. So what reading
-    learns about a job waits in `_origins` and `_read_errors` until that job is written.
+    learns about a job waits in `_inputs` and `_read_errors` until that job is written.
     """
 
     segmenter: Segmenter
     options: Options
     encoding: str
-    render: Render
+    render: Renderer
     journal: Journal | None = None
     settings: int = 0  # a checksum of the options and the model
     skip_done: bool = False  # whether to ask the journal which results are there already
 
     failed: int = 0
     skipped: int = 0
-    _origins: dict[Job, Origin] = field(default_factory=dict)
+    _inputs: dict[Job, tuple[Source, Origin]] = field(default_factory=dict)
     _read_errors: dict[Job, PysegError | OSError] = field(default_factory=dict)
     _model_failed: bool = False
 
@@ -92,14 +99,15 @@ class Runner:
         """The job's documents: none if it is done already, and no more once it has failed."""
         started = False
         try:
-            origin, size = self._survey(job.source)
+            source = Source(job.source, self.encoding, self.options.as_)
+            origin, size = self._survey(source)
             if self.journal and self.skip_done and self.journal.is_done(job.name, origin):
                 self.skipped += 1
                 advance(1)
                 return
-            self._origins[job] = origin
-            chunks = read_chunks(job.source, self.encoding)
-            for document in self.segmenter.read(chunks, self.options):
+            self._inputs[job] = source, origin
+            chunks, options = begin_reading(source, source.chunks(), self.options)
+            for document in self.segmenter.read(chunks, options):
                 started = True
                 yield document
                 advance(len(document.text) / size if size else 0)
@@ -110,20 +118,20 @@ class Runner:
                 self._report(job, error)
                 advance(1)
 
-    def _survey(self, source: Path) -> tuple[Origin, int]:
+    def _survey(self, source: Source) -> tuple[Origin, int]:
         """A file's checksums, and its size in characters.
 
         This decodes it to its end, so a bad file fails before any of its result is written.
         """
-        path = self.journal.path_to(source) if self.journal else None
-        if not source.is_file():
+        path = self.journal.path_to(source.path) if self.journal else None
+        if not source.path.is_file():
             # A pipe can be read only once. Random checksums mean that it is never taken for done.
             return Origin(secrets.randbits(32), path, secrets.randbits(32)), 0
 
         stamp = self.settings
         text_checksum = 0
         size = 0
-        for chunk in read_chunks(source, self.encoding):
+        for chunk in source.chunks():
             data = chunk.encode("utf-8", "surrogatepass")
             stamp = zlib.crc32(data, stamp)
             text_checksum = zlib.crc32(data, text_checksum)
@@ -136,5 +144,5 @@ class Runner:
             if job in self._read_errors:  # raised here, so that half a result is not kept
                 raise self._read_errors[job]
 
-        chunks = self.render(all_parts(), job.source.name)
-        write_result(job, self.journal, self._origins[job], chunks)
+        source, origin = self._inputs.pop(job)
+        write_result(job, self.journal, origin, self.render(all_parts(), source, job.target))

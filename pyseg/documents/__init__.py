@@ -1,10 +1,13 @@
-"""From a file's text to documents: the passages that a model reads, and the way back.
+"""From a file to documents: the passages that a model reads, and the way back.
 
-reader.py     chooses the format, and cuts a long text into documents
-plain.py      finds the lines of plain text and Kanripo's files
-tei.py        finds the paragraphs of TEI XML
+sources.py    a file's bytes -> its text, and a result -> bytes of the same kind
+reader.py     chooses the format
+formats/      each divides one kind of text into running text, notes, stand-ins and markup
+lines.py      collects those into lines
+aids.py       passes over what is not text in any format, such as footnote numbers
 passages.py   groups lines into passages
 notes.py      takes the notes out of a passage
-by_marks.py   finds the paragraphs of a text that is punctuated already
 document.py   the result
+cutter.py     cuts plain text of any length into documents, as it arrives
+by_marks.py   finds the paragraphs of a text that is punctuated already
 """

@@ -6,22 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, last_rows, run_rows
+from ..arrays import Array, last_rows, positions
 from ..text.characters import from_codes, to_codes
 from ..text.edits import BEFORE, OVER, Edits, splice
 from ..text.hints import FILL, SIZES
-
-GLYPH = "\ufffd"  # stands for a character that an edition had to spell out
-JOIN = "\u2009"  # stands for a line end that is read across. It ends a URL, but is not a space.
-
-
-class Run(NamedTuple):
-    """text[start:stop] is read as `seen`: itself, or one character that stands for all of it."""
-
-    start: int
-    stop: int
-    seen: str
-    hints: Array | None = None  # [9], for the gap in which the run ends
+from .runs import Run
 
 
 class Join(NamedTuple):
@@ -60,11 +49,13 @@ class Document:
     is_cut_off: Array  # likewise
     hint_places: Array  # [Q], in `clean`
     hints: Array  # [Q, 9]
-    is_xml: bool = False
+    sealed: Array  # for each character of `clean`: whether nothing may be inserted after it
+    format: str = "text"  # one of `reader.FORMATS`
+    is_ascii: bool = False  # whether the whole file is, so that it spells out every Han character
 
     @classmethod
     def of(
-        cls, text: str, start: int, stop: int, passages: list[Passage], is_xml: bool = False
+        cls, text: str, start: int, stop: int, passages: list[Passage], format: str = "text"
     ) -> "Document":
         """For text[start:stop], in which these passages lie."""
         runs: list[Run] = []
@@ -79,8 +70,9 @@ class Document:
 
         spans = np.array([(run.start, run.stop, len(run.seen)) for run in runs], int)
         run_starts, run_stops, sizes = spans.reshape(-1, 3).T
-        starts = run_rows(run_starts - start, sizes)
-        stops = starts + 1
+        shares = ((run_stops - run_starts) // sizes).repeat(sizes)
+        starts = (run_starts - start).repeat(sizes) + positions(sizes) * shares
+        stops = starts + shares
         run_ends = last_rows(sizes)
         stops[run_ends] = run_stops - start
         hinted = [index for index, run in enumerate(runs) if run.hints is not None]
@@ -96,8 +88,15 @@ class Document:
             is_cut_off=np.array(is_cut_off, bool),
             hint_places=run_ends[hinted],
             hints=np.array([runs[i].hints for i in hinted], np.int8).reshape(-1, len(SIZES)),
-            is_xml=is_xml,
+            sealed=np.array([run.sealed for run in runs], bool).repeat(sizes),
+            format=format,
+            is_ascii=text.isascii(),
         )
+
+    @property
+    def is_xml(self) -> bool:
+        """Whether it has markup or another structure, which a new line end could break."""
+        return self.format != "text"
 
     @property
     def open_line_ends(self) -> Array:
@@ -158,6 +157,7 @@ class Document:
             clean=from_codes(to_codes(self.clean)[kept]),
             starts=moved(self.starts[kept]),
             stops=moved(self.stops[kept]),
+            sealed=self.sealed[kept],
             paragraphs=moved(self.paragraphs),
             joins=moved(self.joins),
             # A hint on a character that goes moves to the one before, which is in the same gap.

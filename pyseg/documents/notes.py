@@ -3,10 +3,10 @@
 from collections import Counter
 
 from ..text.hints import NOTE, one_hint
-from .document import JOIN, Run
+from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run
 
-# A reader gives each of these a run of its own. The last pair is for notes that markup declares.
-BRACKETS = {"【": "】", "（": "）", "(": ")", "<note>": "</note>"}
+# `aids` gives each of these a run of its own.
+BRACKETS = {"【": "】", "（": "）", "(": ")", NOTE_OPENS: NOTE_CLOSES}
 COLUMN_BREAK = "/"  # Kanripo writes a note in two columns as (right/left)
 
 _OPENERS = {closer: opener for opener, closer in BRACKETS.items()}
@@ -46,7 +46,7 @@ def split_notes(runs: list[Run]) -> tuple[list[Run], list[list[Run]]]:
             stack.append((run.seen, notes[-1]))
         elif index in matched:
             stack.pop()
-        elif run.seen in ("<note>", "</note>") or (opener, run.seen) == ("(", COLUMN_BREAK):
+        elif run.seen in (NOTE_OPENS, NOTE_CLOSES) or (opener, run.seen) == ("(", COLUMN_BREAK):
             continue
         else:
             # No paragraph ends inside a note, so its line ends are no hint of anything.

@@ -5,7 +5,6 @@ on across it, and the network, which is given a hint there, says whether a parag
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -15,8 +14,10 @@ from ..arrays import Array
 from ..text.characters import SIGNS
 from ..text.hints import MATCH
 from ..text.lines import LineShapes
-from .document import JOIN, Join, Passage, Run
+from .document import Join, Passage
+from .lines import Line
 from .notes import COLUMN_BREAK, split_notes
+from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run
 
 LINES = ("auto", "wrapped", "paragraphs")  # the user's choices
 BY_SHAPE = "by shape"  # what "auto" comes to for a model that takes no hints
@@ -27,7 +28,7 @@ LONG_PASSAGE = 6_000
 LONGEST_PASSAGE = 60_000
 
 # Marks take no room, so that a text has the same shape once it has been punctuated.
-_NO_ROOM = dict.fromkeys(map(ord, SIGNS + ",.?!:;\ufeff【】（）()"))
+_NO_ROOM = dict.fromkeys(map(ord, SIGNS + ",.?!:;【】（）()" + JOIN + NOTE_OPENS + NOTE_CLOSES))
 _TWO_COLUMNS = regex.compile(r"\(([^()/]*)/([^()/]*)\)")
 _LATIN_SEAM = regex.compile(r"[\p{Latin}\d,.;:]{2}")  # where a line end stands for a space
 
@@ -39,23 +40,11 @@ def width(text: str) -> int:
     return len(text.translate(_NO_ROOM))
 
 
-@dataclass
-class Line:
-    start: int
-    runs: list[Run]  # without its indent or trailing spaces
-    indent: tuple[int, int] = (0, 0)  # the span of that
-    ending: list[tuple[int, int]] = field(default_factory=list)  # of its ¶ signs and its end
-    blank_after: bool = False
-
-    @property
-    def seen(self) -> str:
-        return "".join([run.seen for run in self.runs])
-
-
 def _shapes(lines: Sequence[Line]) -> LineShapes:
-    indents = np.array([line.indent[1] - line.indent[0] for line in lines], int)
+    indents = np.array([line.indent for line in lines], int)
     widths = np.array([width(line.seen) for line in lines], int)
-    return LineShapes(indents + widths, indents, np.array([line.blank_after for line in lines]))
+    blank_after = np.array([line.blank_after or line.ends_block for line in lines])
+    return LineShapes(indents + widths, indents, blank_after)
 
 
 def _note_runs_on(line: Line, following: Line, hints: Array | None) -> bool:
@@ -71,7 +60,7 @@ def _passage(lines: Sequence[Line], hints: Sequence[Array | None], cut_off: bool
     joins = []
     for (line, following), line_hints in zip(pairwise(lines), hints, strict=False):
         if not _LATIN_SEAM.fullmatch(line.runs[-1].seen[-1] + following.runs[0].seen[0]):
-            joins += [Join(*span, following.start) for span in (*line.ending, following.indent)]
+            joins += [Join(*span, following.start) for span in (*line.ending, *following.beginning)]
         if _note_runs_on(line, following, line_hints):
             runs[-1:] = following.runs[1:]  # without the ) and the (
         else:
@@ -93,9 +82,19 @@ def group_lines(lines: list[Line], mode: str, before: Sequence[Line] = ()) -> li
         BY_SHAPE: ~shapes.probably_runs_on,
     }[mode][own].tolist()
     ends[-1] = True
-    hints = list(shapes.hints()[own]) if mode == "auto" else [None] * len(lines)
+    hints: list[Array | None] = [None] * len(lines)
+    if mode == "auto":
+        hints = list(shapes.hints()[own])
     widths = shapes.widths[own].tolist()
     full = shapes.full[own].tolist()
+
+    for index, line in enumerate(lines[:-1]):
+        if line.ends_block:
+            ends[index] = True
+        elif line.interrupted and not full[index] and mode == "auto":
+            # The page ended here, so the line's shape says nothing.
+            ends[index] = False
+            hints[index] = None
 
     passages = []
     first = 0

@@ -1,144 +1,130 @@
-"""From text that arrives in chunks to documents of bounded size, cut between passages.
+"""Choosing a text's format, and reading it into documents."""
 
-How a text is read depends neither on where its chunks end, nor on the marks that it has.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
-import numpy as np
 import regex
 
-from ..text.characters import SIGNS, to_codes
-from ..text.lines import REACH
-from . import tei
+from ..errors import require
+from .cutter import Cutter
 from .document import Document, Passage
-from .passages import Line, group_lines
-from .plain import find_lines
+from .formats import markdown, plain, records, table, tei, web_page, wiki, word
+from .lines import Line
+from .passages import group_lines
 
-WINDOW = 8_000  # characters that are looked at together; more, until a passage ends in them
-LONGEST_LINE = 128_000  # characters, not counting signs
+FORMATS = ("text", "xml", "html", "markdown", "wiki", "docx", "csv", "tsv", "jsonl")
+TABLES = ("csv", "tsv", "jsonl")
 
-_SHOWS_FORMAT = regex.compile(r"\ufeff?\s*+([^<\ufeff]|<[^>]*>|.{100})")
-_ENDS_IN_BLANK_LINE = regex.compile(r"(\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r)\Z", regex.REVERSE)
-_SAFE_CUT = regex.compile(
-    r"\p{Han}[，。？！、：；·”’」』》]*(?=[“‘「『《]*\p{Han})|\s", regex.REVERSE
-)
+LONGEST = 100_000_000  # characters of any format but plain text, which is the only one to stream
+PIECE = 100_000  # characters of those formats in a document
+GUESS_FROM = 4_000  # characters
 
-
-class _Cutter:
-    """Cuts plain text into documents, as far as it has arrived."""
-
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
-        self.waiting = ""
-        self.window = WINDOW
-        self.before: list[Line] = []  # the last few lines, which the next are compared with
-
-    def add(self, chunk: str) -> Iterator[Document]:
-        """The documents that this chunk completes."""
-        text = self.waiting + chunk
-        start = 0
-        while True:
-            window = text[start : start + self.window]
-            if limit := _limit(window):
-                document: Document | None = self._cut_off(window[:limit])
-            elif start + self.window < len(text):
-                document = self._settled(window)
-            else:
-                break
-            if document:
-                yield document
-                start += len(document.text)
-                self.window = WINDOW
-            else:
-                self.window *= 2
-        self.waiting = text[start:]
-
-    def pause(self) -> Iterator[Document]:
-        """A live stream may go quiet now. If it has just sent a blank line, it wants a result."""
-        if _ENDS_IN_BLANK_LINE.search(self.waiting):
-            lines, passages = self._parse(self.waiting)
-            spaced = [
-                line for line in lines if line.blank_after and line.start >= passages[-1].start
-            ]
-            if len(spaced) < 3:  # or else the text is double spaced, and its passage goes on
-                yield self.finish()
-
-    def finish(self) -> Document:
-        text = self.waiting
-        self.waiting = ""
-        return self._document(text, len(text), *self._parse(text))
-
-    def _parse(self, text: str) -> tuple[list[Line], list[Passage]]:
-        lines = find_lines(text)
-        return lines, group_lines(lines, self.mode, self.before)
-
-    def _document(
-        self, text: str, stop: int, lines: list[Line], passages: list[Passage]
-    ) -> Document:
-        """Of text[:stop], where a passage ends."""
-        self.before = [*self.before, *(line for line in lines if line.start < stop)][-REACH:]
-        return Document.of(text, 0, stop, [passage for passage in passages if passage.start < stop])
-
-    def _settled(self, text: str) -> Document | None:
-        """The passages that no further text could change, if there are any."""
-        lines, passages = self._parse(text)
-        # The last line is not whole yet, and it has a say in the REACH lines before it.
-        if len(lines) <= REACH + 1:
-            return None
-        stop = max(p.start for p in passages if p.start <= lines[-1 - REACH].start)
-        return self._document(text, stop, lines, passages) if stop > passages[0].start else None
-
-    def _cut_off(self, text: str) -> Document:
-        """No more may be held. Give up the last passage, or cut it if it is the only one."""
-        lines, passages = self._parse(text)
-        if len(passages) > 1:
-            return self._document(text, passages[-1].start, lines, passages)
-        if safe := _SAFE_CUT.search(text, len(text) // 2):
-            text = text[: safe.end()]
-        lines, passages = self._parse(text)
-        passages = [passage._replace(cut_off=True) for passage in passages]
-        return self._document(text, len(text), lines, passages)
+# What may come before the first element of XML or HTML.
+_PROLOG = r"\ufeff?(?:\s++|<!--(?s:.*?)-->)*+"
+_SIGNATURES = {
+    "html": regex.compile(rf"(?i){_PROLOG}(<\?xml[^>]*>\s*)?<(!DOCTYPE html|html|p|h\d|meta)[\s>]"),
+    "xml": regex.compile(
+        rf"{_PROLOG}<(\?|!DOCTYPE|([\w.-]+:)?(TEI|teiCorpus|text|body|div|lg|head)[\s>.])"
+    ),
+    "jsonl": regex.compile(r'\ufeff?\s*(\[\s*)?\{\s*"'),
+    "wiki": regex.compile(r"(?s).*?(\{\{[^{}]+\}\}|\[\[[^][]+\]\])"),
+    "markdown": regex.compile(r"(?s)\ufeff?(---\r?\n\w+:|(.*?\n)?```)"),
+}
+_ROOT = regex.compile(rf"{_PROLOG}<(?!pb:|md:)([^\s<>/!]+)[^<>]*>")
 
 
-def _limit(text: str) -> int | None:
-    """Where a text has had LONGEST_LINE characters that are not signs, if it has more."""
-    if len(text) <= LONGEST_LINE:
-        return None
-    places = np.flatnonzero(~np.isin(to_codes(text), to_codes(SIGNS)))
-    return int(places[LONGEST_LINE - 1]) + 1 if len(places) > LONGEST_LINE else None
+class ReadOptions(NamedTuple):
+    """How to read a text."""
+
+    line_mode: str = "auto"  # see `passages`
+    format: str | None = None  # None leaves it to the content
+    columns: Sequence[str] = ()  # of a table
 
 
-def _check_is_text(chunk: object) -> None:
-    if isinstance(chunk, bytes | bytearray):
-        name = type(chunk).__name__
-        raise TypeError(
-            f"text must be str, not {name}; decode it first, as in data.decode('utf-8')"
-        )
-    if not isinstance(chunk, str):
-        raise TypeError(f"text must be str, not {type(chunk).__name__}")
+def read(
+    chunks: Iterable[str], how: ReadOptions, live: bool = False
+) -> Iterator[Iterable[Document]]:
+    """The documents of one text, of which there is at least one.
 
-
-def read(chunks: Iterable[str], mode: str, live: bool = False) -> Iterator[Iterable[Document]]:
-    """The documents of one text, of which there is at least one. See `passages` for `mode`.
-
-    They come in groups. Each is all that can be had without waiting for another chunk.
+    They come in groups. Each is all that can be had without waiting for another chunk. A `live`
+    text may pause between chunks, so its format is guessed from its first line.
     """
-    chunks = iter(chunks)
+    chunks = map(_checked, chunks)
     text = ""
-    for chunk in chunks:  # until the format is known. XML is read whole.
-        _check_is_text(chunk)
+    for chunk in chunks:
         text += chunk
-        if len(text) > tei.LONGEST or (_SHOWS_FORMAT.match(text) and not tei.is_xml(text)):
+        if len(text) >= GUESS_FROM or (live and "\n" in text.lstrip() and text.lstrip()[0] != "<"):
             break
-    if tei.is_xml(text):
-        yield tei.documents(text, mode)
-        return
+    format = how.format or _guess(text[:GUESS_FROM])
+    if format != "text":
+        text = _whole(text, chunks)
+        format = format or ("xml" if _is_one_element(text) else "text")
+    require(format in TABLES or not how.columns, f"--column is for tables, and this is {format}")
 
-    cutter = _Cutter(mode)
+    if format != "text":
+        yield _documents(text, format, how)
+        return
+    cutter = Cutter(how.line_mode, plain.is_mandoku(text))
     for chunk in chain([text], chunks):
         yield cutter.add(chunk)
         if live:
             yield cutter.pause()
     yield [cutter.finish()]
+
+
+def _checked(chunk: object) -> str:
+    if isinstance(chunk, str):
+        return chunk
+    message = f"text must be str, not {type(chunk).__name__}"
+    if isinstance(chunk, bytes | bytearray):
+        message += "; decode it first, as in data.decode('utf-8')"
+    raise TypeError(message)
+
+
+def _guess(beginning: str) -> str | None:
+    """None for text that starts with an unknown tag, such as <書>. Only its end can tell."""
+    for format, signature in _SIGNATURES.items():
+        if signature.match(beginning):
+            return format
+        if format == "xml" and _ROOT.match(beginning) and "{{" not in beginning:
+            return None
+    return "text"
+
+
+def _is_one_element(text: str) -> bool:
+    root = _ROOT.match(text)
+    return bool(root and text.rstrip().endswith(f"</{root[1]}>"))
+
+
+def _whole(beginning: str, chunks: Iterator[str]) -> str:
+    parts = []
+    size = 0
+    for chunk in chain([beginning], chunks):
+        size += len(chunk)
+        require(size <= LONGEST, f"markup may have {LONGEST:,} characters at most; split the file")
+        parts.append(chunk)
+    return "".join(parts)
+
+
+def _find_lines(text: str, format: str, columns: Sequence[str]) -> list[Line]:
+    if format in ("csv", "tsv"):
+        return table.find_lines(text, "," if format == "csv" else "\t", columns)
+    if format == "jsonl":
+        return records.find_lines(text, columns)
+    readers = {"xml": tei, "html": web_page, "markdown": markdown, "wiki": wiki, "docx": word}
+    return readers[format].find_lines(text)
+
+
+def _documents(text: str, format: str, how: ReadOptions) -> Iterator[Document]:
+    """The whole text, in pieces. Anything wrong with it is found before the first."""
+    lines = _find_lines(text, format, how.columns)
+    start = 0
+    piece: list[Passage] = []
+    for passage in group_lines(lines, how.line_mode):
+        if passage.start - start > PIECE:
+            yield Document.of(text, start, passage.start, piece, format)
+            start = passage.start
+            piece = []
+        piece.append(passage._replace(joins=()))  # a line end in markup is never taken out
+    yield Document.of(text, start, len(text), piece, format)

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import regex
 
 from ..arrays import Array
 from ..documents.by_marks import divided_by_marks
-from ..documents.document import JOIN
+from ..documents.runs import JOIN
 from ..errors import PysegError
 from ..text.characters import MARKS
 from ..text.edits import AFTER, splice
@@ -48,14 +48,12 @@ class Confusion:
     wrong: Array  # [N], whether the model disagreed
 
 
-def compare(
-    segmenter: Segmenter, text: str, threshold: float | None = None, lines: str = "auto"
-) -> Iterator[Comparison]:
+def compare(segmenter: Segmenter, text: str, **options: Any) -> Iterator[Comparison]:
     """This takes the same path as `punctuate(text, existing="replace")`."""
-    options = Options(threshold, pairs="curly", lines=lines, existing="replace")
+    chosen = Options(pairs="curly", existing="replace", **options)
     # Each document is its own key, so that it comes back beside its result.
-    documents = ((document, document) for document in segmenter.read([text], options))
-    for document, ours in segmenter.run(documents, options):
+    documents = ((document, document) for document in segmenter.read([text], chosen))
+    for document, ours in segmenter.run(documents, chosen):
         gold = Gaps(divided_by_marks(document).clean)
         if len(gold.codes) != len(ours.places):
             raise PysegError(

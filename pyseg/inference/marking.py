@@ -45,7 +45,7 @@ def choose_marks(
     With `retype`, a paragraph that has 。 gets a modern mark for each, and no more breaks.
     """
     gaps = reading.gaps
-    free = gaps.free & ~ANY_TITLES.spans_gap(gaps.tags(ANY_TITLES))
+    free = gaps.free & ~reading.sealed & ~ANY_TITLES.spans_gap(gaps.tags(ANY_TITLES))
 
     # A heading takes no mark, so a break in it is at most as likely as its not being one.
     headings = heading_probabilities(gaps, labels)

@@ -19,9 +19,9 @@ from ..text.characters import (
     to_codes,
 )
 from ..text.edits import AFTER, BEFORE, OVER, Edits
-from ..text.gaps import Gaps
 from ..text.pairs import ANY_TITLES, QUOTES, TITLES, Pairs, traditional_excess
 from .marking import HEADING_THRESHOLD, heading_probabilities
+from .reading import Reading
 
 STYLES = ("auto", "curly", "corner", "none")
 BONUS = {QUOTES: 0.5, TITLES: 0.0}  # for each pair; see `balanced_tags`
@@ -58,8 +58,9 @@ def _spans(tags: Array, pairs: Pairs) -> Iterator[tuple[int, int, int]]:
 class _PairPlacer:
     """`marks` [N] has both the new marks and the old ones."""
 
-    def __init__(self, gaps: Gaps, labels: Labels, marks: Array, backend: str) -> None:
-        self.gaps = gaps
+    def __init__(self, reading: Reading, labels: Labels, marks: Array, backend: str) -> None:
+        self.gaps = gaps = reading.gaps
+        self.sealed = reading.sealed
         self.labels = labels
         self.marks = marks
         self.backend = backend
@@ -69,7 +70,7 @@ class _PairPlacer:
     def signs(self) -> Iterator[_Sign]:
         quote_in_gap, has_quotes = self.gaps.signs_of(QUOTES)
         cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
-        titles = self._decode(TITLES, self.in_heading, cannot_be_in_title, self.nowhere)
+        titles = self._decode(TITLES, self.in_heading, cannot_be_in_title, self.sealed)
         old_titles = self.gaps.tags(ANY_TITLES)
         yield from self._title_signs(titles, old_titles)
 
@@ -77,7 +78,9 @@ class _PairPlacer:
         stop_for_colon = (self.marks == FULL_STOP) & (self.labels.marks == COLON)
         barred = has_quotes | self.in_heading | self.gaps.anywhere_in_passage(stop_for_colon)
         inside_title = TITLES.spans_gap(titles) | ANY_TITLES.spans_gap(old_titles)
-        yield from self._quotation_signs(self._decode(QUOTES, barred, self.nowhere, inside_title))
+        yield from self._quotation_signs(
+            self._decode(QUOTES, barred, self.nowhere, inside_title | self.sealed)
+        )
 
     def _decode(self, pairs: Pairs, barred: Array, outside: Array, level: Array) -> Array:
         """The tags, with no pair where `barred` holds. See `balanced_tags` for the rest."""
@@ -94,7 +97,7 @@ class _PairPlacer:
         takes_separator = self.nowhere
         if "separator" in self.labels.probabilities:
             likely = self.labels.probabilities["separator"][:, 1] > SEPARATOR_THRESHOLD
-            takes_separator = likely & gaps.free & (self.marks == 0)
+            takes_separator = likely & gaps.free & ~self.sealed & (self.marks == 0)
 
         for first, last, _ in _spans(titles, TITLES):
             if old_titles[first : last + 1].any():  # the editor has marked this one
@@ -125,8 +128,11 @@ class _PairPlacer:
                 yield _Sign(gaps.offsets[last] - 1, AFTER, _CLOSING_PHRASE, closer)
 
 
-def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backend: str) -> Edits:
+def make_edits(
+    reading: Reading, labels: Labels, marks: Array, with_pairs: bool, backend: str
+) -> Edits:
     """The edits that put in these marks [N], and the model's pairs. Quotation marks are “‘’”."""
+    gaps = reading.gaps
     chosen = np.flatnonzero(marks)
     replaces = gaps.labels[chosen] > 0
     places = np.where(replaces, gaps.marked[chosen], gaps.offsets[chosen] - 1)
@@ -136,7 +142,7 @@ def make_edits(gaps: Gaps, labels: Labels, marks: Array, with_pairs: bool, backe
         return Edits(places, sides, codes)
 
     all_marks = np.where(marks > 0, marks, gaps.labels)
-    pair_signs = list(_PairPlacer(gaps, labels, all_marks, backend).signs())
+    pair_signs = list(_PairPlacer(reading, labels, all_marks, backend).signs())
     mark_signs = np.stack([places, sides, np.full(len(chosen), _MARK), codes], 1)
     places, sides, ranks, codes = np.vstack(
         [mark_signs, np.array(pair_signs, int).reshape(-1, 4)]

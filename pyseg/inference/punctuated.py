@@ -1,10 +1,12 @@
 """A document and what pyseg would add to it, in each of the forms that a user can ask for."""
 
+import json
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from ..arrays import Array
 from ..documents.document import Document
@@ -15,6 +17,14 @@ from .marking import Choices
 from .reading import PARAGRAPH_THRESHOLD
 
 SOLID_BLOCK = 500  # characters. A longer paragraph is taken for several that were run together.
+
+# The characters that mean something in each format.
+_SYNTAX = {
+    **dict.fromkeys(("xml", "html", "docx"), "<&"),
+    **dict.fromkeys(("markdown", "wiki"), "<&|[]{}*_`=\\'"),
+    **dict.fromkeys(("csv", "tsv"), ',;"'),
+    "jsonl": '"\\',
+}
 
 
 class Gap(NamedTuple):
@@ -46,10 +56,23 @@ class Punctuated:
         """With a `separator`, that stands for every sign."""
         edits = self.edits
         if separator:
-            if self.document.is_xml and separator in "<&":
-                raise PysegError(f"{separator} would break the XML; choose another --separator")
+            format = self.document.format
+            if separator in _SYNTAX.get(format, "") or (format != "text" and separator < " "):
+                name = format.upper()
+                raise PysegError(f"{separator} would break the {name}; choose another --separator")
             edits = edits._replace(signs=np.full(len(edits.signs), ord(separator)))
         return self.document.edited(edits, reflow)
+
+    def written(self, reflow: bool = False, separator: str = "") -> str:
+        """`text`, for a file. One that spells out its Han characters gets its signs spelt out."""
+        text = self.text(reflow, separator)
+        if not self.document.is_ascii or text.isascii():
+            return text
+        if self.document.format == "jsonl":
+            return regex.sub(r"[^\0-\x7f]", lambda sign: json.dumps(sign[0])[1:-1], text)
+        if self.document.format == "text":  # whose &KR0001; is no reference
+            return text
+        return text.encode("ascii", "xmlcharrefreplace").decode()
 
     def gaps(self, origin: int = 0) -> list[Gap]:
         """The open gaps in the order of the text, which starts at `origin` in a longer one."""
@@ -73,22 +96,34 @@ class Punctuated:
 
     def paragraphs(self) -> list[str]:
         """The text, cut between its paragraphs, and inside solid blocks where one would end."""
+        return self._cut(self.ends_in_solid_blocks())
+
+    def ends_in_solid_blocks(self) -> Array:
+        """[N]: the gaps where a paragraph would end, inside one that is too long to be one."""
         if "paragraph_end" not in self.probabilities:
-            return self._cut(np.zeros(len(self.places), bool))
+            return np.zeros(len(self.places), bool)
         document = self.document
         line_ends = np.flatnonzero(to_codes(document.clean) == ord("\n"))
         lines = np.searchsorted(line_ends, self.places)
         is_solid = (np.bincount(lines) > SOLID_BLOCK)[lines] & ~document.is_note[lines]
         ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.known]
         is_likely = self.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
-        return self._cut(is_solid & ends_sentence & is_likely)
+        return is_solid & ends_sentence & is_likely
 
     def _cut(self, gaps: Array) -> list[str]:
         """Each piece keeps the closing punctuation, spaces and line ends that follow it."""
         text = self.document.text
-        kinds = classify(text, to_codes(text))
+        codes = to_codes(text)
+        kinds = classify(text, codes)
         may_start = (kinds == HAN) | (kinds == WORD) | (kinds == OPENER)
         may_start[1:] |= (kinds[:-1] == NEWLINE) & (kinds[1:] != NEWLINE)
+        # Straight quotes look alike, so the first, third and so on of a line are those that open.
+        quotes = np.flatnonzero(codes == ord('"'))
+        line_starts = np.flatnonzero(np.append(NEWLINE, kinds) == NEWLINE)
+        own_line_starts = line_starts[np.searchsorted(line_starts, quotes, "right") - 1]
+        earlier_in_line = np.arange(len(quotes)) - np.searchsorted(quotes, own_line_starts)
+        may_start[quotes[earlier_in_line % 2 == 0]] = True
+
         starts = np.append(np.flatnonzero(may_start), len(text))
         cuts = starts[np.searchsorted(starts, self.offsets[gaps])]
         edges = sorted({0, *cuts.tolist(), *self.document.paragraphs.tolist(), len(text)})

@@ -20,6 +20,8 @@ class Reading:
         self.gaps = Gaps("".join([document.clean for document in documents]))
         # Where each document starts in that text, and where the last one ends.
         self.origins = np.cumsum([0, *(len(document.clean) for document in documents)])
+        # [N]: the gaps in which nothing may be inserted, such as those inside a link.
+        self.sealed = np.concatenate([document.sealed for document in documents])[self.gaps.places]
 
     def label(self, labeller: Labeller) -> Labels:
         """What the model makes of the text and its layout. It is not shown any marks."""

@@ -1,6 +1,6 @@
 """Punctuating: text -> documents -> characters and hints -> probabilities -> edits -> text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..documents.document import Document
 from ..documents.passages import BY_SHAPE, LINES
-from ..documents.reader import read
+from ..documents.reader import FORMATS, ReadOptions, read
 from ..errors import PysegError, check_choice
 from ..models.model import Model
 from ..text.edits import Edits
@@ -21,6 +21,7 @@ from .marking import Choices, choose_marks, heading_probabilities
 from .placing import STYLES, in_style, make_edits
 from .punctuated import Gap, Punctuated
 from .reading import Reading
+from .reading_copy import reading_copy
 
 EXISTING = ("keep", "retype", "replace")
 BATCH = 30_000  # characters that go to the model together
@@ -37,11 +38,14 @@ class Options:
     lines: str = "auto"
     existing: str = "keep"
     reflow: bool = False
+    as_: str | None = None  # `as` is one of Python's own words
+    column: str | Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_choice("pairs", self.pairs, STYLES)
         check_choice("lines", self.lines, LINES)
         check_choice("existing", self.existing, EXISTING)
+        check_choice("format", self.as_ or "text", FORMATS)
         if self.threshold is not None and not 0 < self.threshold < 1:
             raise PysegError(f"the threshold must lie between 0 and 1, not {self.threshold}")
 
@@ -68,27 +72,29 @@ class Segmenter:
             for document in self.read([text], chosen)
         )
         for _, parts in groupby(self.run(documents, chosen), key=lambda pair: pair[0]):
-            yield "".join([part.text(chosen.reflow) for _, part in parts])
+            yield "".join([part.written(chosen.reflow) for _, part in parts])
 
-    def segment(
-        self, text: str, *, threshold: float | None = None, lines: str = "auto"
-    ) -> list[str]:
+    def segment(self, text: str, **options: Any) -> list[str]:
         """The text's clauses, cut where `punctuate` has its marks. They join to give the text."""
-        parts = self._parts(text, threshold, lines)
-        return [clause for part in parts for clause in part.clauses()]
+        return [
+            clause
+            for part in self._parts(text, {"pairs": "none"} | options)
+            for clause in part.clauses()
+        ]
 
-    def paragraphs(self, text: str, *, lines: str = "auto") -> list[str]:
+    def paragraphs(self, text: str, **options: Any) -> list[str]:
         """The text's paragraphs, with any solid block cut into some. They join to give the text."""
-        parts = self._parts(text, None, lines)
-        return [paragraph for part in parts for paragraph in part.paragraphs()]
+        return [piece for part in self._parts(text, options) for piece in part.paragraphs()]
 
-    def predict(
-        self, text: str, *, threshold: float | None = None, lines: str = "auto"
-    ) -> list[Gap]:
+    def reading_copy(self, text: str, **options: Any) -> str:
+        """The punctuated text alone, a paragraph to a line, with no markup."""
+        return "".join(map(reading_copy, self._parts(text, options)))
+
+    def predict(self, text: str, **options: Any) -> list[Gap]:
         """Every gap that could take a mark."""
         gaps = []
         origin = 0
-        for part in self._parts(text, threshold, lines):
+        for part in self._parts(text, {"pairs": "none"} | options):
             gaps += part.gaps(origin)
             origin += len(part.document.text)
         return gaps
@@ -99,7 +105,7 @@ class Segmenter:
 
     def read(self, chunks: Iterable[str], options: Options) -> Iterator[Document]:
         """The documents of one text, of which there is at least one."""
-        return chain.from_iterable(read(chunks, self._line_mode(options)))
+        return chain.from_iterable(read(chunks, self._how_to_read(options)))
 
     def run(
         self, documents: Iterable[tuple[Key, Document]], options: Options
@@ -112,16 +118,18 @@ class Segmenter:
 
     def stream(self, chunks: Iterable[str], options: Options) -> Iterator[Punctuated]:
         """Punctuate a text as it arrives. What a chunk completes is yielded before the next."""
-        for documents in read(chunks, self._line_mode(options), live=True):
+        for documents in read(chunks, self._how_to_read(options), live=True):
             for _, part in self.run(enumerate(documents), options):
                 yield part
 
-    def _line_mode(self, options: Options) -> str:
-        return BY_SHAPE if options.lines == "auto" and not self.model.layout else options.lines
+    def _how_to_read(self, options: Options) -> ReadOptions:
+        by_shape = options.lines == "auto" and not self.model.layout
+        columns = [options.column] if isinstance(options.column, str) else options.column
+        return ReadOptions(BY_SHAPE if by_shape else options.lines, options.as_, columns)
 
-    def _parts(self, text: str, threshold: float | None, lines: str) -> Iterator[Punctuated]:
-        options = Options(threshold, pairs="none", lines=lines)
-        return (part for _, part in self.run(enumerate(self.read([text], options)), options))
+    def _parts(self, text: str, options: dict[str, Any]) -> Iterator[Punctuated]:
+        chosen = Options(**options)
+        return (part for _, part in self.run(enumerate(self.read([text], chosen)), chosen))
 
     def _punctuate(self, documents: list[Document], options: Options) -> Iterator[Punctuated]:
         with_pairs = options.pairs != "none" and self.model.pairs
@@ -134,7 +142,7 @@ class Segmenter:
         retype = options.existing == "retype"
         choices = choose_marks(reading, labels, self.labeller, options.threshold, retype)
         gaps = reading.gaps
-        edits = make_edits(gaps, labels, choices.marks, with_pairs, self.labeller.search_backend)
+        edits = make_edits(reading, labels, choices.marks, with_pairs, self.labeller.search_backend)
         headings = heading_probabilities(gaps, labels)
 
         # Hand each document its own part of those arrays.

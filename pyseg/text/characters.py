@@ -24,9 +24,9 @@ _LABELS |= {".": FULL_STOP, "..": COLON}  # ".." is the normal form of ︰
 LINE_ENDS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 # Han characters and strokes, and what editions print for one that is lost or outside Unicode.
 HAN_PATTERN = r"[\p{Script=Han}\p{Co}□■○〓\u31c0-\u31e5\ufffd\U00020000-\U0003fffd]"
-# Han characters are part of a URL in its path or query, or as its whole host. Straight after a
-# Latin host, as in www.a.org學而, they are text again.
-_IN_URL = r"[^\s，。？！、：；<>¶\p{Pe}\p{Pf}]"
+# Han characters are part of a URL as its whole host, or as a whole part of its path or query.
+# Straight after a Latin letter or a digit, as in www.a.org/index學而, they are text again.
+_IN_URL = r"(?:(?!(?<=[A-Za-z0-9])\p{Han})[^\s，。？！、：；<>¶《「『“‘\p{Pe}\p{Pf}])"
 URL = rf"(?:://|www\.)(?:[A-Za-z0-9.:@_-]+(?:[/?\#]{_IN_URL}*)?|{_IN_URL}+)"
 
 # Every character has a kind. A mark's is its label, 1 to 7, and the others follow. The first

@@ -11,8 +11,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ..arrays import Array, first_rows, run_rows
+from ..documents.sources import Source
 from ..errors import PysegError, about
-from ..files import TEXT_FILE, list_files, read_text, replacing
+from ..files import TEXT_SUFFIXES, file_kinds, list_files, replacing
 from ..models.storage import read_tensors, write_tensors
 from ..text.characters import CODE_POINTS, MARKS
 from .tokens import TOKEN, Book, tokenize
@@ -84,7 +85,8 @@ def _books(files: Sequence[Path], encoding: str, skipped: list[str]) -> Iterator
     left_out = 0
     for file in tqdm(files, "reading", unit="file", leave=False, disable=None):
         try:
-            book = tokenize(read_text(file, encoding))
+            source = Source(file, encoding)
+            book = tokenize(source.text(), source.format)
         except PysegError as error:
             skipped.append(str(about(file, error)))
             continue
@@ -158,9 +160,11 @@ def _find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     skipped = []
     for texts, others in map(list_files, paths):
         files |= {file.resolve(): file for file in texts}  # a file that is named twice counts once
-        skipped += [f"{file} is not a {TEXT_FILE}" for file in others]
+        skipped += [f"{file} is not a {file_kinds(TEXT_SUFFIXES)}" for file in others]
     if not files:
-        raise PysegError(f"there is no {TEXT_FILE} in {', '.join(map(str, paths))}; check --corpus")
+        raise PysegError(
+            f"there is no {file_kinds(TEXT_SUFFIXES)} in {', '.join(map(str, paths))}; check --corpus"
+        )
     return list(files.values()), skipped
 
 

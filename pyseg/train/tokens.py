@@ -7,7 +7,7 @@ import regex
 
 from ..arrays import Array, first_rows, last_rows
 from ..documents.by_marks import divided_by_marks
-from ..documents.reader import read
+from ..documents.reader import ReadOptions, read
 from ..text.characters import COLON, LIST_COMMA, from_codes
 from ..text.gaps import Gaps
 from ..text.pairs import QUOTES, SEPARATORS, TITLES
@@ -103,9 +103,10 @@ def _label(gaps: Gaps) -> Array:
     return tokens
 
 
-def tokenize(text: str) -> Book:
+def tokenize(text: str, format: str | None = None) -> Book:
     """The punctuated paragraphs of a text, and the headings above them."""
-    documents = [divided_by_marks(document) for group in read([text], "auto") for document in group]
+    groups = read([text], ReadOptions(format=format))
+    documents = [divided_by_marks(document) for group in groups for document in group]
     gaps = Gaps("".join([document.clean for document in documents]))
     if not len(gaps.codes):
         return Book(np.zeros(0, TOKEN), gaps.lengths, 0)

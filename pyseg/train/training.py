@@ -42,7 +42,7 @@ def train(
     rate: float | None = None,
     backend: str = "auto",
     precision: str = "auto",
-    encoding: str = "utf-8",
+    encoding: str = "auto",
     checkpoint_seconds: float = 120,
     **changes: Any,
 ) -> Path:

@@ -1,0 +1,137 @@
+"""Files through the command: Word, encodings, and suffixes that tell the truth."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import PASSAGE, bare, python, refusal
+from word_files import members, paragraph, run, word_file
+
+import pyseg
+from pyseg.cli import commands, main
+from pyseg.documents.formats import word
+
+VERSE = "白日依山盡，黃河入海流。"
+NOTE = "一作邪，非是。"
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch, oracle):
+    monkeypatch.chdir(tmp_path)
+    oracle.labeller.precision = "int8"
+    monkeypatch.setattr(commands, "load", lambda *args, **options: oracle)
+
+
+def punctuate(options):
+    return main(["punctuate", *options.split()])
+
+
+def book(written):
+    """`written` is applied to the text that pyseg should punctuate."""
+    body = (
+        paragraph(
+            run(written("白日依")),
+            run(written("山盡，"), "<w:b/>"),
+            '<w:r><w:footnoteReference w:id="1"/></w:r>',
+            '<w:del w:id="2"><w:r><w:delText>白日依山盡黃河</w:delText></w:r></w:del>',
+            f'<w:ins w:id="3">{run("黃河入")}</w:ins>',
+            "<w:r><w:instrText>XE 白日依山盡黃河</w:instrText></w:r>",
+            run(written("海流。")),
+        )
+        + f"<w:tbl><w:tr><w:tc>{paragraph(run(written(NOTE)))}</w:tc></w:tr></w:tbl>"
+    )
+    return word_file(
+        body,
+        footnotes=f"<w:footnote>{paragraph(run(written(NOTE)))}</w:footnote>",
+        endnotes=f"<w:endnote>{paragraph(run(written(VERSE)))}</w:endnote>",
+        comments=f"<w:comment>{paragraph(run(bare(VERSE)))}</w:comment>",
+    )
+
+
+def test_a_word_file_gets_its_marks_and_nothing_else(capsys):
+    Path("a.docx").write_bytes(book(bare))
+    assert punctuate("a.docx -o b.docx") == 0
+    assert members(Path("b.docx").read_bytes()) == members(book(str))
+    assert punctuate("a.docx --format reading") == 0
+    assert capsys.readouterr().out.split() == [VERSE, NOTE, NOTE, VERSE]
+
+
+def test_a_word_file_is_known_by_its_content_and_can_be_scored(capsys):
+    Path("gold").write_bytes(book(str))
+    assert main(["eval", "gold", "--json"]) == 0
+    assert '"mark": {"precision": 100.0, "recall": 100.0' in capsys.readouterr().out
+
+
+def test_a_word_file_that_unpacks_too_far_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr(word, "LARGEST_TEXT", 10**6)
+    monkeypatch.setattr(zipfile.ZipExtFile, "read", lambda *_: pytest.fail("it was unpacked"))
+    Path("a.docx").write_bytes(word_file(" " * 10**6))
+    assert punctuate("a.docx -o b.docx") == 1
+    assert "unpacks to more than 1 MB" in refusal(capsys)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.docx", book(bare)[:-99], "-o b.docx", "not a whole .docx"),
+        ("a.docx", book(bare), "-o b.txt", "cannot be called b.txt"),
+        ("a.docx", book(bare), "--format html -o b.html", "has no --format html"),
+        ("a.doc", b"\xd0\xcf\x11\xe0", "", "cannot read .doc files; save it as .docx"),
+        ("a.xlsx", book(bare), "", "save it as .csv"),
+        ("a.txt", b"%PDF-1.7", "", "cannot read .pdf"),
+        ("a.txt", PASSAGE.encode(), "-o b.docx", "cannot be called b.docx"),
+        ("a.txt", PASSAGE.encode(), "-o b.html", "cannot be called b.html"),
+        ("a.txt", PASSAGE.encode(), "--format json -o b.csv", "cannot be called b.csv"),
+        ("a.txt", PASSAGE.encode() * 99 + b"\xff", "-o b.txt", "not valid UTF-8 at byte 9504"),
+    ],
+    ids=range(10),
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(name, content, options, message, capsys):
+    Path(name).write_bytes(content)
+    assert punctuate(f"{name} {options}") == 1
+    assert message in refusal(capsys)
+    assert not list(Path().glob("b.*"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "start"),
+    [
+        ("gbk", ""),
+        ("gb18030", "𠀀"),
+        ("cp950", "恒裏"),
+        ("utf-8", "\ufeff"),
+        ("utf-16-le", "\ufeff"),
+        ("utf-16-be", "\ufeff"),
+    ],
+)
+def test_an_encoding_needs_no_option_and_is_kept(encoding, start):
+    expected = f"{start}\r\n\r\n{VERSE}\r\n欲窮千里目，更上一層樓。\r\n"
+    Path("a.txt").write_bytes(bare(expected).encode(encoding))
+    assert punctuate("a.txt -o b.txt") == 0
+    assert Path("b.txt").read_bytes() == expected.encode(encoding)
+
+
+def test_gb_2312_gets_its_own_middle_dot():
+    text = "事见汉书艺文志".encode("gb2312")
+    result = python("-m", "pyseg", "punctuate", "--encoding", "gb2312", stdin=text)
+    assert result.stdout.decode("gb2312") == pyseg.punctuate("事见汉书艺文志").replace("·", "・")
+
+
+def test_a_folder_stands_for_its_documents_or_else_its_tables():
+    files = {"a.md": f"{VERSE}`{bare(VERSE)}`", "b.html": VERSE, "c.csv": f"經\n{VERSE}"}
+    Path("in").mkdir()
+    for name, text in files.items():
+        Path("in", name).write_bytes(bare(text).encode())
+    Path("in/~$a.docx").write_bytes(b"a lock")
+    for options, names in (("-o one", ["a.md", "b.html"]), ("--column 經 -o two", ["c.csv"])):
+        assert punctuate(f"in {options}") == 0
+        results = Path(options.split()[-1]).glob("[!.]*")
+        assert {path.name: path.read_bytes().decode() for path in results} == {
+            name: files[name] for name in names
+        }
+
+
+def test_as_overrides_the_suffix(capsys):
+    Path("a.md").write_bytes(f"    {bare(VERSE)}".encode())
+    assert punctuate("a.md") == punctuate("a.md --as text") == 0
+    assert capsys.readouterr().out.split() == [bare(VERSE), VERSE]
