@@ -23,6 +23,7 @@ from .emit import (
     Emitter,
     Registers,
     call,
+    concatenate,
     lanes_below,
     locate,
     read,
@@ -34,6 +35,9 @@ from .jit import inline
 from .target import LANES, ROWS
 
 CACHE_LINE = 64  # bytes
+BLOCK = max(
+    8, LANES // 2
+)  # the side of a square of 4-byte elements that is transposed in registers
 
 
 def _register_dtype(array: Any) -> types.Type:
@@ -179,32 +183,45 @@ def as_pairs(typing: Any, matrix: Any) -> Emitter:
     return kind(matrix), emit
 
 
-def _prefetch(builder: Any, address: Any, offset: int = 0) -> None:
-    byte = builder.gep(builder.bitcast(address, I8.as_pointer()), [I64(offset)])
+def _prefetch(builder: Any, address: Any, offset: Any) -> None:
+    byte = builder.gep(builder.bitcast(address, I8.as_pointer()), [offset])
     for_reading, level_2, as_data = I32(0), I32(2), I32(1)
     call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, level_2, as_data)
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Emitter:
-    """Start fetching array[index] into the cache. An index out of bounds does no harm."""
+def _prefetch_line(typing: Any, array: Any, line: Any) -> Emitter:
+    """Start fetching a contiguous array's `line`-th cache line. One out of bounds does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        (address,), _ = locate(context, builder, signature.args, args)
-        _prefetch(builder, address)
+        data = context.make_array(array)(context, builder, args[0]).data
+        _prefetch(builder, data, builder.mul(args[1], I64(CACHE_LINE)))
 
-    return types.void(array, index), emit
+    return types.void(array, types.intp), emit
+
+
+@inline
+def lines_each(array: Array, shares: int) -> int:
+    """The cache lines in each of so many equal shares of an array."""
+    return -(-array.size * array.itemsize // (CACHE_LINE * max(shares, 1)))
+
+
+@inline
+def prefetch_share(array: Array, share: int, lines: int) -> None:
+    """Start fetching one share of a contiguous array. All at once would stall the processor."""
+    for line in range(share * lines, (share + 1) * lines):
+        _prefetch_line(array, line)
 
 
 @intrinsic
 def prefetch_tile(typing: Any, array: Any, index: Any) -> Emitter:
-    """`prefetch` all of the tile whose corner is array[index]."""
+    """Start fetching the tile whose corner is array[index]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         addresses, _ = locate(context, builder, signature.args, args, ROWS)
         for address in addresses:
             for offset in range(0, LANES * array.dtype.bitwidth // 8, CACHE_LINE):
-                _prefetch(builder, address, offset)
+                _prefetch(builder, address, I64(offset))
 
     return types.void(array, index), emit
 
@@ -217,39 +234,60 @@ def _row_addresses(context: Any, builder: Any, kinds: Any, args: Any, count: int
     return [cgutils.pointer_add(builder, corner, builder.mul(stride, I64(r))) for r in range(count)]
 
 
-def _transposer(size: int, element: Any) -> Any:
-    """Emits the transpose of a whole size × size block, for (source, index, target, index)."""
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """The transpose of a square of vectors, or of each of several squares that lie side by side.
+
+    A perfect shuffle rotates the bits of each element's place in its square by one. After
+    log₂(size) of them, the element's row and column have changed places.
+    """
+    size = len(rows)
     half = size // 2
-    low_halves = [lane + side for lane in range(half) for side in (0, size)]
+    width = rows[0].type.count
+    low_halves = [
+        square + lane + side
+        for square in range(0, width, size)
+        for lane in range(half)
+        for side in (0, width)
+    ]
     high_halves = [lane + half for lane in low_halves]
+    for _ in range(size.bit_length() - 1):
+        rows = [
+            shuffle(builder, rows[r], rows[r + half], lanes)
+            for r in range(half)
+            for lanes in (low_halves, high_halves)
+        ]
+    return rows
+
+
+@intrinsic
+def transpose_block(typing: Any, source: Any, index: Any, target: Any, corner: Any) -> Emitter:
+    """Copy the BLOCK × BLOCK square at source[index], transposed, to target[corner].
+
+    As in a tile, rows past the source's last repeat it. Everything else must exist.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        sources = _row_addresses(context, builder, signature.args, args, size)
-        targets = _row_addresses(context, builder, signature.args[2:], args[2:], size)
-        block = [read(builder, row, ir.VectorType(element, size)) for row in sources]
-        # A perfect shuffle rotates the bits of each element's place in the block by one.
-        # After log₂(size) of them, its row and column have changed places.
-        for _ in range(size.bit_length() - 1):
-            block = [
-                shuffle(builder, block[r], block[r + half], lanes)
-                for r in range(half)
-                for lanes in (low_halves, high_halves)
-            ]
-        for row, vector in zip(targets, block, strict=True):
-            write(builder, row, vector)
+        sources, _ = locate(context, builder, signature.args, args, BLOCK)
+        targets = _row_addresses(context, builder, signature.args[2:], args[2:], BLOCK)
+        rows = [read(builder, address, ir.VectorType(I32, BLOCK)) for address in sources]
+        for address, row in zip(targets, _transposed(builder, rows), strict=True):
+            write(builder, address, row)
 
-    return emit
+    return types.void(source, index, target, corner), emit
 
 
 @intrinsic
-def transpose_8x8(typing: Any, source: Any, index: Any, target: Any, target_index: Any) -> Emitter:
-    """Copy the block of 4-byte elements at source[index], transposed, to target[target_index]."""
-    return types.void(source, index, target, target_index), _transposer(8, ir.FloatType())
-
-
-@intrinsic
-def transpose_16x16_bytes(
-    typing: Any, source: Any, index: Any, target: Any, target_index: Any
+def transpose_64x16_bytes(
+    typing: Any, source: Any, index: Any, target: Any, corner: Any
 ) -> Emitter:
-    """Likewise for a block of bytes, whatever the type of the arrays that hold them."""
-    return types.void(source, index, target, target_index), _transposer(16, I8)
+    """Likewise for 64 rows of 16 bytes, all of which must exist: four squares at once."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        sources = _row_addresses(context, builder, signature.args, args, 64)
+        targets = _row_addresses(context, builder, signature.args[2:], args[2:], 16)
+        pieces = [read(builder, address, ir.VectorType(I8, 16)) for address in sources]
+        rows = [concatenate(builder, pieces[r::16]) for r in range(16)]
+        for address, row in zip(targets, _transposed(builder, rows), strict=True):
+            write(builder, address, row)
+
+    return types.void(source, index, target, corner), emit

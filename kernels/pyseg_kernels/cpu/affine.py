@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .. import Array
-from .access import CACHE_LINE, load, load_column, prefetch, prefetch_tile, store
+from .access import lines_each, load, load_column, prefetch_share, prefetch_tile, store
 from .activation import coarse_gelu
 from .activation import gelu as exact_gelu
 from .dot import as_floats, zeros_for
@@ -12,7 +12,6 @@ from .product import tile
 from .target import LANES, ROWS
 
 # Sizes in elements of four bytes.
-LINE = CACHE_LINE // 4
 LEVEL_1 = 4096  # what stays in the level 1 cache beside a panel
 LEVEL_2 = 100_000  # what stays in the level 2 cache while the other factor passes by
 
@@ -22,7 +21,7 @@ class Scales(NamedTuple):
 
     of_rows: Array
     of_columns: Array
-    start: Array  # for each column, the integer that its sums start from: see `int8.surplus`
+    start: Array  # for each column, the integer that its sums start from: see `cancel_surplus`
 
 
 @inline
@@ -48,26 +47,27 @@ def affine(
     gelu: bool,
     z: Array | None,
     block: slice,
+    upcoming: Array,
 ) -> None:
     """y = x @ weight + bias in a block of rows; then GELU if asked, whose input is kept in any z.
 
     x and the panels hold bytes if there are `scales`. Numba compiles away the branches on None.
+    Memory is idle while the tiles multiply, so each fetches a share of what is `upcoming`.
     """
-    rows, depth = x[block].shape
-    # A large weight may be as far away as main memory, so each tile fetches a share of the next panel.
-    share = 0
-    if panels.size > LEVEL_2:
-        share = LINE * (depth * LANES * ROWS // (max(rows, ROWS) * LINE) + 1)
+    rows = len(x[block])
+    tiles_a_panel = -(-rows // ROWS)
+    upcoming_lines = lines_each(upcoming, tiles_a_panel * len(panels))
+    # A large weight may be as far away as main memory, so its next panel is fetched too.
+    panel_lines = lines_each(panels[0], tiles_a_panel) if panels.size > LEVEL_2 else 0
     for p in range(len(panels)):
         j = p * LANES
-        fetched = 0
         start = zeros_for(x)
         if scales is not None:
             start = load(scales.start, j)
-        for i in range(block.start, block.start + rows, ROWS):
-            for offset in range(fetched, fetched + share, LINE):
-                prefetch(panels, (p + 1, 0, offset))
-            fetched += share
+        for n in range(tiles_a_panel):
+            i = block.start + n * ROWS
+            prefetch_share(upcoming, p * tiles_a_panel + n, upcoming_lines)
+            prefetch_share(panels[p + 1 :], n, panel_lines)
             prefetch_tile(y, (i, j + LANES))
             if z is not None:
                 prefetch_tile(z, (i, j + LANES))

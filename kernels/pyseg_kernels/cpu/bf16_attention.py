@@ -76,6 +76,8 @@ def _round_inputs(qkv: Array, rotary: Rotary | None, rounded: Array) -> None:
         for part in range(3):
             for h in range(heads):
                 for j in range(0, width, LANES):
+                    if t % ROWS == 0:
+                        prefetch_tile(rounded, (part, h, t + 2 * ROWS, j))
                     x = load(qkv, (t, part, h, j))
                     if rotary is not None and part < 2:
                         x = _rotated(x, load(rotary.cos, (t, j)), load(rotary.sin, (t, j)))
@@ -202,13 +204,16 @@ def _softmax_backward(
 
 
 @subroutine
-def _gradient(a: Array, b: Array, panels: Array, rotary: Rotary | None, out: Array) -> None:
-    """out = a @ b, turned back by any rotation."""
+def _gradient(
+    a: Array, b: Array, panels: Array, rotary: Rotary | None, out: Array, upcoming: Array
+) -> None:
+    """out = a @ b, turned back by any rotation. Meanwhile `upcoming` [T, D] is fetched."""
     _pack_row_pairs(b, panels)
     length, width = out.shape
     for j in range(0, width, LANES):
         for i in range(0, length, ROWS):
             prefetch_tile(out, (i, j))
+            prefetch_tile(upcoming, (i, j))
             sums = bf16_tile(a, i, panels, j // LANES)
             if rotary is not None:
                 cos = load_tile(rotary.cos[:length], (i, j))
@@ -253,9 +258,11 @@ def _backward(
             ds = as_pairs(scratch.ds)[:length, :pairs]
             ds_transposed = scratch.ds_transposed[:pairs, :length].T
             p_transposed = scratch.p_transposed[:pairs, :length].T
-            _gradient(ds, k, scratch.tall, rotary, dqkv[rows, 0, h])
-            _gradient(ds_transposed, q, scratch.tall, rotary, dqkv[rows, 1, h])
-            _gradient(p_transposed, dmixed, scratch.tall, None, dqkv[rows, 2, h])
+            # The next head, or else the first one of the next sequence.
+            upcoming = saved.qkv[:, h + 1, rows] if h + 1 < heads else saved.qkv[:, 0, rows.stop :]
+            _gradient(ds, k, scratch.tall, rotary, dqkv[rows, 0, h], upcoming[0])
+            _gradient(ds_transposed, q, scratch.tall, rotary, dqkv[rows, 1, h], upcoming[1])
+            _gradient(p_transposed, dmixed, scratch.tall, None, dqkv[rows, 2, h], upcoming[2])
         first += length
     acquire_spinlock()
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from .emit import I16, I32, repeat
+from .emit import I16, I32, call, repeat, shuffle
 from .target import BF16_ROUNDING, LANES
 
 BF16 = np.uint16
@@ -31,7 +31,11 @@ def to_bfloat16(builder: Any, floats: Any) -> Any:
     """Round a vector of floats to the nearest, ties to even."""
     halves = ir.VectorType(I16, LANES)
     if BF16_ROUNDING:
-        return builder.bitcast(builder.fptrunc(floats, ir.VectorType(BFloatType(), LANES)), halves)
+        low = shuffle(builder, floats, floats, range(LANES // 2))
+        high = shuffle(builder, floats, floats, range(LANES // 2, LANES))
+        name = "llvm.x86.avx512bf16.cvtne2ps2bf16.512"
+        both = call(builder, name, ir.VectorType(BFloatType(), LANES), high, low)
+        return builder.bitcast(both, halves)
     sixteen = repeat(builder, I32(16))
     bits = builder.bitcast(floats, ir.VectorType(I32, LANES))
     odd = builder.and_(builder.lshr(bits, sixteen), repeat(builder, I32(1)))
@@ -40,6 +44,7 @@ def to_bfloat16(builder: Any, floats: Any) -> Any:
 
 
 def from_bfloat16(builder: Any, halves: Any) -> Any:
-    bits = builder.zext(halves, ir.VectorType(I32, LANES))
-    upper = builder.shl(bits, repeat(builder, I32(16)))
-    return builder.bitcast(upper, ir.VectorType(ir.FloatType(), LANES))
+    """Put sixteen zero bits below each number."""
+    spaced = [place for lane in range(LANES) for place in (LANES + lane, lane)]
+    bits = shuffle(builder, halves, halves.type(None), spaced)
+    return builder.bitcast(bits, ir.VectorType(ir.FloatType(), LANES))

@@ -25,11 +25,12 @@ from .emit import (
     locate,
     offset_by_bytes,
     read,
+    register_by_register,
     repeat,
     row_by_row,
     shuffle,
 )
-from .target import BYTE_DOT, LANES, ROWS
+from .target import BYTE_DOT, BYTE_OFFSET, LANES, ROWS
 
 _REGISTER_LANES = {"vnni512": 16, "avx512": 16, "vnni256": 8, "avx2": 8, "sdot": 4, "portable": 4}[
     BYTE_DOT
@@ -94,15 +95,7 @@ def _multiply_add(builder: Any, sums_dtype: Any, dtype: Any, sums: Any, a: Any, 
         dot = _dot_quads
     else:
         dot = _dot_pairs
-    # LLVM splits its own operations between registers, but not a processor's instructions.
-    parts = []
-    for first in range(0, LANES, _REGISTER_LANES):
-        lanes = range(first, first + _REGISTER_LANES)
-        parts.append(dot(builder, *(shuffle(builder, x, x, lanes) for x in (sums, a, b))))
-    while len(parts) > 1:
-        pairs = zip(parts[::2], parts[1::2], strict=True)
-        parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
-    return parts[0]
+    return register_by_register(builder, dot, _REGISTER_LANES, sums, a, b)
 
 
 @intrinsic
@@ -168,8 +161,17 @@ def as_floats(typing: Any, sums: Any) -> Emitter:
 
 
 @intrinsic
-def as_integers(typing: Any, x: Any) -> Emitter:
-    """A vector of whole floats, as int32."""
-    integers = ir.VectorType(I32, LANES)
-    emit = row_by_row(lambda builder, x: builder.fptosi(x, integers))
-    return Registers(types.int32, 1)(x), emit
+def cancel_surplus(typing: Any, start: Any, quads: Any) -> Emitter:
+    """start - this processor's product of `quads` with levels of zero.
+
+    That product should be zero. With BYTE_OFFSET, or with signs taken by flipping bits, it is not,
+    but every product with these quads is off by just as much. So sums start from minus that.
+    """
+
+    def body(builder: Any, start: Any, quads: Any) -> Any:
+        zero_levels = repeat(builder, I32(BYTE_OFFSET * 0x01010101))
+        no_sums = quads.type(None)
+        surplus = _multiply_add(builder, types.int32, types.int32, no_sums, zero_levels, quads)
+        return builder.sub(start, surplus)
+
+    return start(start, quads), row_by_row(body)

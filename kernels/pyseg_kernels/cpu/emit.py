@@ -49,6 +49,26 @@ def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(I32, len(lanes))(lanes))
 
 
+def concatenate(builder: Any, parts: list[Any]) -> Any:
+    """One vector from several of equal length, whose number is a power of two."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
+    return parts[0]
+
+
+def register_by_register(builder: Any, body: Callable[..., Any], width: int, *vectors: Any) -> Any:
+    """body(builder, *vectors) on `width` lanes at a time.
+
+    LLVM spreads its own operations over several registers, but not a processor's instructions.
+    """
+    parts = []
+    for first in range(0, LANES, width):
+        lanes = range(first, first + width)
+        parts.append(body(builder, *(shuffle(builder, x, x, lanes) for x in vectors)))
+    return concatenate(builder, parts)
+
+
 def repeat(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
     return shuffle(builder, first, first, [0] * LANES)

@@ -14,7 +14,16 @@ from .product import multiply, pack_columns, tile
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
-from .vector import absolute, fill, first_lane, largest, maximum, shift_to_exponent, splat, total
+from .vector import (
+    fill,
+    first_lane,
+    larger_magnitude,
+    largest,
+    maximum,
+    shift_to_exponent,
+    splat,
+    total,
+)
 
 inline(weight_levels)
 
@@ -25,8 +34,8 @@ def _top(x: Array) -> float:
     upper = lower = splat(1e-30)
     for j in range(0, x.shape[1], LANES):
         for i in range((len(x) + 1) // 2):
-            upper = maximum(absolute(load(x, (i, j))), upper)
-            lower = maximum(absolute(load(x, (len(x) - 1 - i, j))), lower)
+            upper = larger_magnitude(load(x, (i, j)), upper)
+            lower = larger_magnitude(load(x, (len(x) - 1 - i, j)), lower)
     return first_lane(largest(maximum(upper, lower)))
 
 

@@ -10,46 +10,47 @@ import numpy as np
 from .. import Array
 from ..reference.int8 import TINY
 from .access import (
+    CACHE_LINE,
+    lines_each,
     load,
     load_column,
     load_tile,
-    prefetch,
+    prefetch_share,
     prefetch_tile,
     store,
     store_column,
-    transpose_16x16_bytes,
+    transpose_64x16_bytes,
 )
 from .activation import coarse_gelu_slope
-from .affine import LINE, Scales, affine, block_rows
+from .affine import Scales, affine, block_rows
 from .bfloat16 import BF16
-from .dot import as_floats, as_integers
+from .dot import as_floats, cancel_surplus, zeros_for
 from .jit import inline, kernel, subroutine
-from .levels import interleave_quads, round_levels, store_quads
+from .levels import interleave_quads, store_quads
 from .memory import allocate, empty
 from .product import panel_shape, tile
 from .spinlock import acquire_spinlock, release_spinlock
-from .target import BYTE_OFFSET, FLIPS_SIGNS, LANES, ROWS
+from .target import LANES, ROWS
 from .vector import (
-    Vector,
-    absolute,
     fill,
+    larger_magnitude,
     largest,
     largest_of_rows,
-    maximum,
-    minimum,
     splat,
     sum_rows,
 )
 
-# Bytes are written a vector at a time, and transposed 16 at a time. Axes are padded to suit both.
-PADDING = max(LANES, 16)
-GROUP = 40_000  # quads of dz that are multiplied at a time, and must stay in the level 2 cache
+# Bytes are written a vector at a time, and transposed in blocks of 64 rows by 16 columns.
+# So the axes are padded to multiples of these.
+ROW_PADDING = 64
+COLUMN_PADDING = max(LANES, 16)
+GROUP = 20_000  # quads of dz that are multiplied at a time, and must stay in the level 2 cache
 
 
 class QuantizedWeight(NamedTuple):
     panels: Array  # [O / LANES, I / 4, LANES], of quads
     scale: Array  # [O]
-    start: Array  # [O]: minus each column's `surplus`
+    start: Array  # [O]: what each column's sums start from: see `cancel_surplus`
 
 
 class QuantizedRows(NamedTuple):
@@ -64,19 +65,13 @@ class Saved(NamedTuple):
     z: Array | None  # GELU's input in bfloat16, if there was one
 
 
-def _padded(size: int) -> int:
-    return -(-size // PADDING) * PADDING
+def _padded(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
 
 
 def room_for_rows(rows: int, weight: QuantizedWeight) -> QuantizedRows:
-    quads = empty((_padded(rows), weight.panels.shape[1]), np.int32)
+    quads = empty((_padded(rows, ROW_PADDING), weight.panels.shape[1]), np.int32)
     return QuantizedRows(quads, np.empty(rows, np.float32))
-
-
-@inline
-def surplus(levels: Vector) -> Vector:
-    """By how much this processor's product with these levels is too large, for any other factor."""
-    return minimum(levels, 0.0) if FLIPS_SIGNS else levels * BYTE_OFFSET
 
 
 @inline
@@ -84,12 +79,11 @@ def _quantize_tile_rows(x: Array, i: int, rounded: QuantizedRows, first: int) ->
     """Quantise x[i : i + ROWS] into the rows of `rounded` from `first` on."""
     tops = fill(TINY)
     for j in range(0, x.shape[1], LANES):
-        tops = maximum(absolute(load_tile(x, (i, j))), tops)
+        tops = larger_magnitude(load_tile(x, (i, j)), tops)
     top = largest(tops)
     store_column(rounded.scale, first, top / 127)
     gain = 127 / top
     for j in range(0, x.shape[1], LANES):
-        prefetch_tile(x, (i + ROWS, j))
         store_quads(rounded.quads, (first, j // 4), load_tile(x, (i, j)) * gain)
 
 
@@ -99,21 +93,22 @@ def _quantize_panel(values: Array, quads: Array, scale: Array, start: Array) -> 
     depth = len(values)
     tops = fill(TINY)
     for k in range(0, depth, ROWS):
-        tops = maximum(absolute(load_tile(values, (k, 0))), tops)
+        tops = larger_magnitude(load_tile(values, (k, 0)), tops)
     top = largest_of_rows(tops)
     gain = 127 / top
     zero = splat(0.0)
-    surpluses = zero
+    sums_start = zeros_for(start)
     for quad in range(len(quads)):
         k = 4 * quad
-        x0 = round_levels(load(values, (k, 0)) * gain) if k < depth else zero
-        x1 = round_levels(load(values, (k + 1, 0)) * gain) if k + 1 < depth else zero
-        x2 = round_levels(load(values, (k + 2, 0)) * gain) if k + 2 < depth else zero
-        x3 = round_levels(load(values, (k + 3, 0)) * gain) if k + 3 < depth else zero
-        store(quads, (quad, 0), interleave_quads(x0, x1, x2, x3))
-        surpluses += (surplus(x0) + surplus(x1)) + (surplus(x2) + surplus(x3))
+        x0 = load(values, (k, 0)) * gain if k < depth else zero
+        x1 = load(values, (k + 1, 0)) * gain if k + 1 < depth else zero
+        x2 = load(values, (k + 2, 0)) * gain if k + 2 < depth else zero
+        x3 = load(values, (k + 3, 0)) * gain if k + 3 < depth else zero
+        levels = interleave_quads(x0, x1, x2, x3)
+        store(quads, (quad, 0), levels)
+        sums_start = cancel_surplus(sums_start, levels)
     store(scale, 0, top / 127)
-    store(start, 0, as_integers(0.0 - surpluses))
+    store(start, 0, sums_start)
 
 
 @kernel
@@ -126,7 +121,7 @@ def _quantize_panels(values: Array, weight: QuantizedWeight) -> None:
 def quantize_weight(float_panels: Array) -> QuantizedWeight:
     count, depth, _ = float_panels.shape
     weight = QuantizedWeight(
-        panels=allocate((count, _padded(depth) // 4, LANES), np.int32),
+        panels=allocate((count, _padded(depth, COLUMN_PADDING) // 4, LANES), np.int32),
         scale=allocate((count * LANES,)),
         start=allocate((count * LANES,), np.int32),
     )
@@ -153,7 +148,8 @@ def quantized_affine(
     for top in range(0, rows, size):
         for i in range(top, min(top + size, rows), ROWS):
             _quantize_tile_rows(x, i, rounded, i)
-        affine(quads, weight.panels, scales, bias, y, gelu, z, slice(top, top + size))
+        upcoming = x[top + size : top + 2 * size]
+        affine(quads, weight.panels, scales, bias, y, gelu, z, slice(top, top + size), upcoming)
 
 
 @kernel
@@ -206,17 +202,29 @@ def _input_gradient(
         for i in range(top, min(top + size, rows), ROWS):
             row_scale = load_column(x_scale, i)
             for j in range(0, width, LANES):
-                prefetch_tile(dy, (i + ROWS, j))
                 dz = load_tile(dy, (i, j))
                 if z is not None:
-                    prefetch_tile(z, (i + ROWS, j))
+                    prefetch_tile(z, (i + 2 * ROWS, j))
                     dz *= coarse_gelu_slope(load_tile(z, (i, j)))
                 store(dz_tile, (0, j), dz)
                 store(scaled_dz, (j // LANES, i, 0), dz * row_scale)
                 store(dbias, j, load(dbias, j) + sum_rows(dz, rows - i))
             _quantize_tile_rows(dz_tile, 0, rounded, i)
-        affine(quads, panels, scales, None, dx, False, None, slice(top, top + size))
+        upcoming = dy[top + size : top + 2 * size]
+        affine(quads, panels, scales, None, dx, False, None, slice(top, top + size), upcoming)
     acquire_spinlock()
+
+
+@subroutine
+def _transpose_bytes(quads: Array, transposed: Array) -> None:
+    """[N, I / 4] -> [I, N / 4]"""
+    rows, width = quads.shape
+    for n in range(0, rows, 64):
+        upcoming = quads[n + 64 : n + 128]
+        lines = lines_each(upcoming, width // 4)
+        for quad in range(0, width, 4):
+            prefetch_share(upcoming, quad // 4, lines)
+            transpose_64x16_bytes(quads, (n, quad), transposed, (4 * quad, n // 4))
 
 
 @kernel
@@ -225,18 +233,18 @@ def _add_weight_gradient(
 ) -> None:
     """dweight += x's levels.T @ scaled_dz, whose panels are quantised a group at a time."""
     release_spinlock()
-    for n in range(0, len(x_quads), 16):
-        for quad in range(0, x_quads.shape[1], 4):
-            for line in range(4):  # as many bytes as this block has, two rows of blocks ahead
-                prefetch(x_quads, (n + 32, 16 * quad + LINE * line))
-            transpose_16x16_bytes(x_quads, (n, quad), x_transposed, (4 * quad, n // 4))
-    levels = x_transposed[: len(dweight), : len(x_quads) // 4]
+    _transpose_bytes(x_quads, x_transposed)
+    levels = x_transposed[: len(dweight), : group.panels.shape[1]]
 
-    for first in range(0, len(scaled_dz), len(group.panels)):
-        values = scaled_dz[first : first + len(group.panels)]
+    size = len(group.panels)
+    for first in range(0, len(scaled_dz), size):
+        values = scaled_dz[first : first + size]
         _quantize_panels(values, group)
+        upcoming = scaled_dz[first + size : first + 2 * size]
+        lines = lines_each(upcoming, len(dweight) // ROWS * len(values))
         for i in range(0, len(dweight), ROWS):
             for p in range(len(values)):
+                prefetch_share(upcoming, i // ROWS * len(values) + p, lines)
                 corner = (i, (first + p) * LANES)
                 prefetch_tile(dweight, corner)
                 sums = as_floats(tile(levels, i, group.panels, p, load(group.start, p * LANES)))
@@ -256,9 +264,9 @@ def linear_backward(
     x = saved.x
     _input_gradient(dy, saved.z, x.scale, transposed_weight, dz_tile, rounded, scaled_dz, dbias, dx)
 
-    depth = len(x.quads) // 4
+    depth = -(-rows // 4)
     # A line to spare in each row keeps a tile's rows from sharing one set of the cache.
-    x_transposed = empty((4 * x.quads.shape[1], depth + LINE), np.int32)
+    x_transposed = empty((4 * x.quads.shape[1], (len(x.quads) + CACHE_LINE) // 4), np.int32)
     panels = max(1, GROUP // (depth * LANES))
     group = QuantizedWeight(
         panels=empty((panels, depth, LANES), np.int32),

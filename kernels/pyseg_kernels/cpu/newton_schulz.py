@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import Array
 from ..reference.optimizers import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS
-from .access import load, store, transpose_8x8
+from .access import BLOCK, load, store, transpose_block
 from .jit import kernel, subroutine
 from .linear import matmul, pack_briefly
 from .memory import empty
@@ -22,20 +22,20 @@ from .vector import fma, splat
 
 @subroutine
 def _copy_transposed_block(source: Array, i: int, j: int, target: Array) -> None:
-    """The 8 × 8 block at source[i, j], or as much as there is of it, goes to target[j, i]."""
+    """The block at source[i, j], or as much as there is of it, goes to target[j, i]."""
     rows, columns = source.shape
-    if i + 8 <= rows and j + 8 <= columns:
-        transpose_8x8(source, (i, j), target, (j, i))
+    if i + BLOCK <= rows and j + BLOCK <= columns:
+        transpose_block(source, (i, j), target, (j, i))
         return
-    for row in range(i, min(i + 8, rows)):
-        for column in range(j, min(j + 8, columns)):
+    for row in range(i, min(i + BLOCK, rows)):
+        for column in range(j, min(j + BLOCK, columns)):
             target[column, row] = source[row, column]
 
 
 @kernel
 def _transpose(source: Array, target: Array) -> None:
-    for j in range(0, source.shape[1], 8):
-        for i in range(0, len(source), 8):
+    for j in range(0, source.shape[1], BLOCK):
+        for i in range(0, len(source), BLOCK):
             _copy_transposed_block(source, i, j, target)
 
 
@@ -47,8 +47,8 @@ def _symmetric_product(a: Array, panels: Array, out: Array) -> None:
     for j in range(0, size, LANES):
         for i in range(0, min(j + LANES, size), ROWS):
             store(out, (i, j), tile(a, i, panels, j // LANES, splat(0.0)))
-    for j in range(0, size, 8):
-        for i in range(0, j // LANES * LANES, 8):
+    for j in range(0, size, BLOCK):
+        for i in range(0, j // LANES * LANES, BLOCK):
             _copy_transposed_block(out, i, j, out)
     acquire_spinlock()
 

@@ -6,7 +6,7 @@ consecutive, b is first packed into panels [N / LANES, K, LANES].
 """
 
 from .. import Array
-from .access import load, load_tile, store, transpose_8x8
+from .access import BLOCK, load, load_tile, store, transpose_block
 from .dot import accumulate, as_floats, zeros_for
 from .jit import inline, subroutine
 from .target import LANES, ROWS
@@ -31,19 +31,20 @@ def pack_rows(b: Array, panels: Array) -> None:
 
 @subroutine
 def pack_columns(b_transposed: Array, panels: Array) -> None:
-    """Pack b, given its transpose [N, K] with contiguous rows."""
+    """Pack b, given its transpose [N, K] with contiguous rows. The last column fills out its panel."""
     width, depth = b_transposed.shape
-    if width % LANES:
-        for k in range(depth):
-            store(panels, (width // LANES, k, 0), zeros_for(panels))
-    in_blocks = width - width % 8 if depth >= 8 else 0
-    for j in range(0, in_blocks, 8):
-        for first in range(0, depth, 8):
-            k = min(first, depth - 8)  # the last block overlaps the one before
-            transpose_8x8(b_transposed, (j, k), panels, (j // LANES, k, j % LANES))
-    for j in range(in_blocks, width):
-        for k in range(depth):
-            panels[j // LANES, k, j % LANES] = b_transposed[j, k]
+    padded_width = -(-width // LANES) * LANES
+    if depth < BLOCK:
+        for j in range(padded_width):
+            for k in range(depth):
+                panels[j // LANES, k, j % LANES] = b_transposed[min(j, width - 1), k]
+        return
+    for j in range(0, padded_width, BLOCK):
+        for first in range(0, depth, BLOCK):
+            k = min(first, depth - BLOCK)  # the last block overlaps the one before
+            transpose_block(
+                b_transposed, (min(j, width - 1), k), panels, (j // LANES, k, j % LANES)
+            )
 
 
 @inline

@@ -25,8 +25,6 @@ BYTE_SPEED = 4 if BYTE_DOT.startswith(("vnni", "sdot")) else 1.4  # as a multipl
 
 # VNNI wants one unsigned factor, so there activations are stored as level + 128.
 BYTE_OFFSET = 128 if BYTE_DOT.startswith("vnni") else 0
-# Without VNNI, x86 takes signs by flipping bits. Either way a product is off by what `int8.surplus` says.
-FLIPS_SIGNS = BYTE_DOT in ("avx2", "avx512")
 
 # A tile is ROWS vectors of LANES floats. It takes 12 registers on x86 and 24 with NEON, which is enough to
 # keep the multipliers busy and leaves room for the operands. AVX2's bytes need more room than that.
