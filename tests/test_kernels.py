@@ -81,7 +81,7 @@ def test_linear(precision, m, k, n, gelu):
         dweight, dbias = deepcopy(gradients)
         packed = ops.pack(weight, precision)
         y, saved = ops.linear(x, packed, bias, gelu)
-        np.testing.assert_array_equal(y, ops.packed_linear(x, packed, bias, gelu))
+        assert_close(y, ops.packed_linear(x, packed, bias, gelu))
         transposed = ops.pack(weight, precision, transpose=True)
         return y, ops.linear_backward(dy, saved, transposed, dweight, dbias), dweight, dbias
 

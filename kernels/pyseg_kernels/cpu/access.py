@@ -185,8 +185,8 @@ def as_pairs(typing: Any, matrix: Any) -> Emitter:
 
 def _prefetch(builder: Any, address: Any, offset: Any) -> None:
     byte = builder.gep(builder.bitcast(address, I8.as_pointer()), [offset])
-    for_reading, level_2, as_data = I32(0), I32(2), I32(1)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, level_2, as_data)
+    for_reading, into_level_1, as_data = I32(0), I32(3), I32(1)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, into_level_1, as_data)
 
 
 @intrinsic

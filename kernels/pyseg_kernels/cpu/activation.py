@@ -76,6 +76,13 @@ def coarse_gelu(x: Vector) -> Vector:
 
 
 @inline
+def fused_coarse_gelu(x: Vector) -> Vector:
+    """For training, which need not agree with NumPy to the last bit, and so can use fma."""
+    inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
+    return x * fma(inside, _polynomial(inside * inside, COARSE_FIT), 0.5)
+
+
+@inline
 def coarse_gelu_slope(x: Vector) -> Vector:
     inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
     return fma(inside, _polynomial(inside * inside, COARSE_SLOPE_FIT), 0.5)

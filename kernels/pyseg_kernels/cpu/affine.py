@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .. import Array
 from .access import lines_each, load, load_column, prefetch_share, prefetch_tile, store
-from .activation import coarse_gelu
+from .activation import coarse_gelu, fused_coarse_gelu
 from .activation import gelu as exact_gelu
 from .dot import as_floats, zeros_for
 from .jit import inline
@@ -42,12 +42,12 @@ def affine(
     x: Array,
     panels: Array,
     scales: Scales | None,
-    bias: Array | None,
     y: Array,
-    gelu: bool,
-    z: Array | None,
     block: slice,
     upcoming: Array,
+    bias: Array | None,
+    gelu: bool,
+    z: Array | None,
 ) -> None:
     """y = x @ weight + bias in a block of rows; then GELU if asked, whose input is kept in any z.
 
@@ -79,6 +79,8 @@ def affine(
                 value += load(bias, j)
             if z is not None:
                 store(z, (i, j), value)
-            if gelu:
-                value = exact_gelu(value) if scales is None else coarse_gelu(value)
+            if gelu and scales is None:
+                value = exact_gelu(value)
+            elif gelu:
+                value = coarse_gelu(value) if z is None else fused_coarse_gelu(value)
             store(y, (i, j), value)

@@ -32,6 +32,7 @@ from .product import panel_shape, tile
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import (
+    Tile,
     fill,
     larger_magnitude,
     largest,
@@ -75,11 +76,11 @@ def room_for_rows(rows: int, weight: QuantizedWeight) -> QuantizedRows:
 
 
 @inline
-def _quantize_tile_rows(x: Array, i: int, rounded: QuantizedRows, first: int) -> None:
-    """Quantise x[i : i + ROWS] into the rows of `rounded` from `first` on."""
-    tops = fill(TINY)
-    for j in range(0, x.shape[1], LANES):
-        tops = larger_magnitude(load_tile(x, (i, j)), tops)
+def _store_levels(x: Array, i: int, tops: Tile, rounded: QuantizedRows, first: int) -> None:
+    """Quantise x[i : i + ROWS] into the rows of `rounded` from `first` on.
+
+    Each row's largest magnitude is in one of the lanes of `tops`.
+    """
     top = largest(tops)
     store_column(rounded.scale, first, top / 127)
     gain = 127 / top
@@ -147,9 +148,12 @@ def quantized_affine(
     size = block_rows(rows, weight.panels)
     for top in range(0, rows, size):
         for i in range(top, min(top + size, rows), ROWS):
-            _quantize_tile_rows(x, i, rounded, i)
+            tops = fill(TINY)
+            for j in range(0, x.shape[1], LANES):
+                tops = larger_magnitude(load_tile(x, (i, j)), tops)
+            _store_levels(x, i, tops, rounded, i)
         upcoming = x[top + size : top + 2 * size]
-        affine(quads, weight.panels, scales, bias, y, gelu, z, slice(top, top + size), upcoming)
+        affine(quads, weight.panels, scales, y, slice(top, top + size), upcoming, bias, gelu, z)
 
 
 @kernel
@@ -178,41 +182,38 @@ def linear(x: Array, weight: QuantizedWeight, bias: Array, gelu: bool) -> tuple[
     return y, saved
 
 
-@kernel
-def _input_gradient(
-    dy: Array,
-    z: Array | None,
-    x_scale: Array,
-    transposed_weight: QuantizedWeight,
-    dz_tile: Array,
-    rounded: QuantizedRows,
-    scaled_dz: Array,
-    dbias: Array,
-    dx: Array,
+class _Scratch(NamedTuple):
+    """For the backward pass, in which dz is the gradient before any GELU."""
+
+    dz_tile: Array  # [ROWS, O]
+    dz: QuantizedRows
+    scaled_dz: Array  # panels [O / LANES, N, LANES] in bfloat16: each row times x's scale
+    group: QuantizedWeight  # a few of those panels, quantised
+    x_transposed: Array  # [I, N / 4]
+
+
+@inline
+def _prepare_dz(
+    dy: Array, z: Array | None, x_scale: Array, i: int, scratch: _Scratch, dbias: Array
 ) -> None:
-    """dx = dz @ weight.T. On the way, sum dz into dbias, and lay x_scale * dz out in panels."""
-    release_spinlock()
+    """Find ROWS rows of dz, and hand them to each of the three gradients."""
     rows, width = dy.shape
-    quads = rounded.quads[:rows]
-    rounded = QuantizedRows(quads, rounded.scale)
-    panels = transposed_weight.panels
-    scales = Scales(rounded.scale, transposed_weight.scale, transposed_weight.start)
-    size = block_rows(rows, panels)
-    for top in range(0, rows, size):
-        for i in range(top, min(top + size, rows), ROWS):
-            row_scale = load_column(x_scale, i)
-            for j in range(0, width, LANES):
-                dz = load_tile(dy, (i, j))
-                if z is not None:
-                    prefetch_tile(z, (i + 2 * ROWS, j))
-                    dz *= coarse_gelu_slope(load_tile(z, (i, j)))
-                store(dz_tile, (0, j), dz)
-                store(scaled_dz, (j // LANES, i, 0), dz * row_scale)
-                store(dbias, j, load(dbias, j) + sum_rows(dz, rows - i))
-            _quantize_tile_rows(dz_tile, 0, rounded, i)
-        upcoming = dy[top + size : top + 2 * size]
-        affine(quads, panels, scales, None, dx, False, None, slice(top, top + size), upcoming)
-    acquire_spinlock()
+    row_scale = load_column(x_scale, i)
+    tops = fill(TINY)
+    for j in range(0, width, LANES):
+        prefetch_tile(scratch.scaled_dz, (j // LANES, i + ROWS, 0))
+        dz = load_tile(dy, (i, j))
+        if z is not None:
+            prefetch_tile(z, (i + 2 * ROWS, j))
+            dz *= coarse_gelu_slope(load_tile(z, (i, j)))
+            store(scratch.dz_tile, (0, j), dz)
+        tops = larger_magnitude(dz, tops)
+        store(scratch.scaled_dz, (j // LANES, i, 0), dz * row_scale)
+        store(dbias, j, load(dbias, j) + sum_rows(dz, rows - i))
+    if z is None:
+        _store_levels(dy, i, tops, scratch.dz, i)
+    else:
+        _store_levels(scratch.dz_tile, 0, tops, scratch.dz, i)
 
 
 @subroutine
@@ -227,29 +228,52 @@ def _transpose_bytes(quads: Array, transposed: Array) -> None:
             transpose_64x16_bytes(quads, (n, quad), transposed, (4 * quad, n // 4))
 
 
-@kernel
-def _add_weight_gradient(
-    x_quads: Array, scaled_dz: Array, x_transposed: Array, group: QuantizedWeight, dweight: Array
-) -> None:
+@subroutine
+def _add_weight_gradient(x_quads: Array, scratch: _Scratch, dweight: Array) -> None:
     """dweight += x's levels.T @ scaled_dz, whose panels are quantised a group at a time."""
-    release_spinlock()
-    _transpose_bytes(x_quads, x_transposed)
-    levels = x_transposed[: len(dweight), : group.panels.shape[1]]
-
-    size = len(group.panels)
-    for first in range(0, len(scaled_dz), size):
-        values = scaled_dz[first : first + size]
+    group = scratch.group
+    size, depth, _ = group.panels.shape
+    _transpose_bytes(x_quads, scratch.x_transposed)
+    levels = scratch.x_transposed[: len(dweight), :depth]
+    for first in range(0, len(scratch.scaled_dz), size):
+        values = scratch.scaled_dz[first : first + size]
         _quantize_panels(values, group)
-        upcoming = scaled_dz[first + size : first + 2 * size]
+        upcoming = scratch.scaled_dz[first + size : first + 2 * size]
         lines = lines_each(upcoming, len(dweight) // ROWS * len(values))
         for i in range(0, len(dweight), ROWS):
             for p in range(len(values)):
-                prefetch_share(upcoming, i // ROWS * len(values) + p, lines)
                 corner = (i, (first + p) * LANES)
+                prefetch_share(upcoming, i // ROWS * len(values) + p, lines)
                 prefetch_tile(dweight, corner)
                 sums = as_floats(tile(levels, i, group.panels, p, load(group.start, p * LANES)))
                 gradient = sums * load(group.scale, p * LANES)
                 store(dweight, corner, load_tile(dweight, corner) + gradient)
+
+
+@kernel
+def _backward(
+    dy: Array,
+    x: QuantizedRows,
+    z: Array | None,
+    transposed_weight: QuantizedWeight,
+    scratch: _Scratch,
+    dweight: Array,
+    dbias: Array,
+    dx: Array,
+) -> None:
+    release_spinlock()
+    rows = len(dy)
+    panels = transposed_weight.panels
+    scales = Scales(scratch.dz.scale, transposed_weight.scale, transposed_weight.start)
+    size = block_rows(rows, panels)
+    for top in range(0, rows, size):
+        for i in range(top, min(top + size, rows), ROWS):
+            _prepare_dz(dy, z, x.scale, i, scratch, dbias)
+        block = slice(top, top + size)
+        upcoming = dy[top + size : top + 2 * size]
+        quads = scratch.dz.quads[:rows]
+        affine(quads, panels, scales, dx, block, upcoming, bias=None, gelu=False, z=None)
+    _add_weight_gradient(x.quads, scratch, dweight)
     acquire_spinlock()
 
 
@@ -257,21 +281,21 @@ def linear_backward(
     dy: Array, saved: Saved, transposed_weight: QuantizedWeight, dweight: Array, dbias: Array
 ) -> Array:
     rows, outputs = dy.shape
-    dx = empty((rows, len(dweight)))
-    scaled_dz = empty(panel_shape(rows, outputs), BF16)
-    dz_tile = empty((ROWS, outputs))
-    rounded = room_for_rows(rows, transposed_weight)
-    x = saved.x
-    _input_gradient(dy, saved.z, x.scale, transposed_weight, dz_tile, rounded, scaled_dz, dbias, dx)
-
+    padded_rows, input_quads = saved.x.quads.shape
     depth = -(-rows // 4)
-    # A line to spare in each row keeps a tile's rows from sharing one set of the cache.
-    x_transposed = empty((4 * x.quads.shape[1], (len(x.quads) + CACHE_LINE) // 4), np.int32)
     panels = max(1, GROUP // (depth * LANES))
-    group = QuantizedWeight(
-        panels=empty((panels, depth, LANES), np.int32),
-        scale=np.empty(panels * LANES, np.float32),
-        start=np.empty(panels * LANES, np.int32),
+    scratch = _Scratch(
+        dz_tile=empty((ROWS, outputs)),
+        dz=room_for_rows(rows, transposed_weight),
+        scaled_dz=empty(panel_shape(rows, outputs), BF16),
+        group=QuantizedWeight(
+            panels=empty((panels, depth, LANES), np.int32),
+            scale=np.empty(panels * LANES, np.float32),
+            start=np.empty(panels * LANES, np.int32),
+        ),
+        # A line to spare in each row keeps a tile's rows from sharing one set of the cache.
+        x_transposed=empty((4 * input_quads, (padded_rows + CACHE_LINE) // 4), np.int32),
     )
-    _add_weight_gradient(x.quads, scaled_dz, x_transposed, group, dweight)
+    dx = empty((rows, len(dweight)))
+    _backward(dy, saved.x, saved.z, transposed_weight, scratch, dweight, dbias, dx)
     return dx

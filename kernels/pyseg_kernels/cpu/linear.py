@@ -59,7 +59,7 @@ def _float_affine(
 ) -> None:
     size = block_rows(len(x), panels)
     for top in range(0, len(x), size):
-        affine(x, panels, None, bias, y, gelu, z, slice(top, top + size), x[:0])
+        affine(x, panels, None, y, slice(top, top + size), x[:0], bias, gelu, z)
 
 
 @kernel

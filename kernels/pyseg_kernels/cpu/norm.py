@@ -81,6 +81,7 @@ def _backward(
     dbias: Array,
     dx: Array,
 ) -> None:
+    release_spinlock()
     rows, width = s.shape
     for i in range(0, rows, ROWS):
         mean, rstd = _quick_moments(s, i, eps)
@@ -94,7 +95,7 @@ def _backward(
             du = upstream * load(gain, j)
             du_sums += du
             du_u_sums = fma(du, u, du_u_sums)
-        du_mean, du_u_mean = total(du_sums) / width, total(du_u_sums) / width
+        du_mean, du_u_mean = total(du_sums) * (1 / width), total(du_u_sums) * (1 / width)
         for j in range(0, width, LANES):
             u = (load_tile(s, (i, j)) - mean) * rstd
             value = (load_tile(dy, (i, j)) * load(gain, j) - du_mean - u * du_u_mean) * rstd
@@ -103,6 +104,7 @@ def _backward(
                 prefetch_tile(ds, (i + ROWS, j))
                 value += load_tile(ds, (i, j))
             store(dx, (i, j), value)
+    acquire_spinlock()
 
 
 def add_layer_norm_backward(
