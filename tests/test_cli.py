@@ -95,7 +95,7 @@ def test_eval(capsys):
     ("command", "message"),
     [
         ("punctuate missing.txt -o out", "missing.txt: no such file"),
-        ("punctuate gb.txt -o out", "gb.txt is not valid UTF-8 .*--encoding"),
+        ("punctuate gb.txt -o out --encoding utf-8", "gb.txt is not valid UTF-8 .*--encoding"),
         ("punctuate book.txt gb.txt --format html", "add -o DIR"),
         ("punctuate book.txt --format json --reflow", "leave out --reflow"),
         ("punctuate book.txt --threshold 2 -o out", "between 0 and 1"),
@@ -103,7 +103,7 @@ def test_eval(capsys):
         ("punctuate cut.txt.xz -o out", "cut.txt.xz is not a whole"),
         ("punctuate book.txt -o book.txt", "would overwrite an input"),
         ("punctuate book.txt -o .", "would overwrite an input"),
-        ("punctuate empty -o out", "no .txt, .xml, .txt.xz or .xml.xz file in empty"),
+        ("punctuate empty -o out", "no .txt, .xml, .* file in empty"),
         ("segment book.txt --model empty -o out", "empty is not a model"),
         ("eval book.txt", "no marks to score"),
         ("eval broken.txt", "cuts a description"),

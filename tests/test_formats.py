@@ -37,7 +37,8 @@ CASES = {
         f"# {VERSE * 3}\n# 白日依山盡黃河\n",
         f"<!-- {BARE} -->{VERSE}",
         f"<卷一>\n\n{VERSE}",
-        f"#+TITLE: {BARE}\n* {BARE}\n白日依山\n:zhu:\n{BARE}\n:END:\n盡，黃河入海流。\tThe {BARE}\n",
+        f"#+TITLE: {BARE}\n* {BARE}\n白日依山\n:zhu:\n{BARE}\n:END:\n"
+        f"盡，黃河入海流。\tThe {BARE}\n",
     ],
     "wiki": [
         f"白日依山盡，{{{{SK notes|{NOTE}}}}}黃河入海流。",
@@ -75,9 +76,9 @@ CASES = {
         ),
         f"<TEI><body>白日<note type='orig' place='foot text'>{BARE}</note>依山盡，"
         f"<note type='mod'>{BARE}</note><foreign place='foot'>Sun.</foreign>黃河入海流。</body></TEI>",
-        "<TEI><body>白日依山<sic>盡</sic>，黃河入海<app><rdg>流</rdg><rdg>留</rdg></app>。</body></TEI>",
-        "<TEI><body>白日<app><lem/><rdg>已</rdg></app>依山<g ref='#a'>盡</g>，黃河入海流。</body></TEI>",
-        f"<TEI><body>白日<sg>{NOTE}</sg>依山<ruby><rb>盡</rb><rt>つ</rt></ruby>，黃河入海流。</body></TEI>",
+        "<body>白日依山<sic>盡</sic>，黃河入海<app><rdg>流</rdg><rdg>留</rdg></app>。</body>",
+        "<body>白日<app><lem/><rdg>已</rdg></app>依山<g ref='#a'>盡</g>，黃河入海流。</body>",
+        f"<body>白日<sg>{NOTE}</sg>依山<ruby><rb>盡</rb><rt>つ</rt></ruby>，黃河入海流。</body>",
     ],
     "csv": [
         f'\ufeff編號,作者,正文\r\n1,孫子,{VERSE}\r\n2,王之渙,"白日依山盡，\n黃河入海流。"\r\n',
@@ -203,7 +204,7 @@ def test_a_reading_copy_has_paragraphs_and_notes_and_no_markup(oracle):
         f"始計第一\n道者，令民與上同意，可（{NOTE}）與之死，可與之生，而不畏危也。"
         "天者，陰陽、寒暑、時制也。\n[山*弇]\n"
     )
-    tei = f"<TEI><body><p>白日<lb/>\n依山盡<note>{NOTE}</note>黃河入海流</p><p>{BARE}</p></body></TEI>"
+    tei = f"<body><p>白日<lb/>\n依山盡<note>{NOTE}</note>黃河入海流</p><p>{BARE}</p></body>"
     assert oracle.reading_copy(tei) == f"白日依山盡，（{NOTE}）黃河入海流。\n{VERSE}\n"
 
 

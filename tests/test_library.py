@@ -41,7 +41,7 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(capsys):
     Path("in/empty.txt").touch()
     assert punctuate("in -o out") == 1
     first, second = capsys.readouterr().err.splitlines()
-    assert f"b.txt is not valid UTF-8 at byte {27_000 * len(PASSAGE)}; name its encoding" in first
+    assert f"b.txt is not valid UTF-8 at byte {27_000 * len(PASSAGE)}; mend it" in first
     assert "b.xml: the XML is not well formed" in second
     results = {path.name: path.read_bytes() for path in Path("out").glob("[!.]*")}
     assert results == {"a.txt": expected(), "c.txt": expected(), "empty.txt": b""}

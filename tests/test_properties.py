@@ -135,7 +135,7 @@ def test_pairs_nest_and_no_sign_splits_a_grapheme(model):
 
 def test_xml_stays_well_formed_with_all_its_markup(model):
     for seed in range(300):
-        text = f"<TEI><body>{arbitrary_xml(random.Random(seed))}</body></TEI>"
+        text = f"<TEI n='一'><body>{arbitrary_xml(random.Random(seed))}</body></TEI>"
         result = model.punctuate(text)
         insertions(text, result)
         assert model.punctuate(result) == result, seed
@@ -149,7 +149,7 @@ def test_damaged_xml_is_refused_or_kept(model):
     refused = 0
     for seed in range(300):
         rng = random.Random(seed)
-        text = list(f"<TEI><body>{arbitrary_xml(rng)}</body></TEI>")
+        text = list(f"<TEI><body>天地{arbitrary_xml(rng)}</body></TEI>")
         text[rng.randrange(5, len(text))] = rng.choice(["", *AWKWARD])
         try:
             assert bare(model.punctuate("".join(text))) == bare("".join(text)), seed

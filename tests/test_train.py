@@ -1,5 +1,6 @@
 """pyseg train."""
 
+import json
 import lzma
 import re
 import shutil
@@ -9,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pytest
 from conftest import FORMAT_1, PASSAGE, entropy, free_f1, last_loss, python, refusal
@@ -79,6 +81,43 @@ def test_somebody_else_s_log_is_not_deleted(capsys):
     assert train("--out corpus --steps 1") == 1
     assert "--overwrite" in refusal(capsys)
     assert Path("corpus/log.jsonl").read_text() == "mine"
+
+
+def test_a_second_run_into_one_folder_is_refused(capsys):
+    assert train("--out m --steps 1") == 0
+    with filelock.FileLock("m/.lock"):
+        assert train("--out m --resume --steps 2") == train("--out m --overwrite") == 1
+    assert capsys.readouterr().err.count("another run is training into m") == 2
+    assert load_checkpoint(Path("m"))[0].step == 1
+    assert Path("m/log.jsonl").exists()
+
+
+def test_resuming_keeps_an_edited_threshold():
+    assert train("--out m --steps 1") == 0
+    description = json.loads(Path("m/model.json").read_bytes())
+    Path("m/model.json").write_text(json.dumps(description | {"threshold": 0.7}))
+    assert train("--out m --resume") == 0
+    assert open_model("m").threshold == 0.7
+
+
+def test_a_recipe_keeps_the_window_and_outputs_of_the_model_it_starts_from(model_folder):
+    assert train("--init model --recipe default --out m --steps 1 --rate 1e-9") == 0
+    before, after = open_model("model"), open_model("m")
+    assert (after.window, after.layout) == (before.window, True)
+    ids = [[1, 7, 8, 9, 2]]
+    old, new = (pyseg.Segmenter(model, precision="fp32").logits(ids) for model in (before, after))
+    np.testing.assert_allclose(new[..., : before.output_size], old, atol=1e-3)
+
+
+def test_an_averaged_model_differs_from_its_weights_and_both_are_restored(model_folder):
+    options = "--init model --recipe continued --steps"
+    assert train(f"{options} 57 --out whole") == 0
+    saved = state("whole")
+    average = open_model("whole").weights["head.bias"]
+    np.testing.assert_equal(average, saved["network.head.bias:average"])
+    assert (average != saved["network.head.bias"]).any()
+    assert train("--out whole --resume") == 0
+    np.testing.assert_equal(state("whole"), saved)
 
 
 def test_a_truncated_cache_is_made_again():

@@ -172,7 +172,7 @@ def _convert_into_folder(
 
 
 def _kinds(args: Namespace) -> list[str]:
-    """The suffixes of the files that a folder stands for: with --column tables, and else the rest."""
+    """The suffixes that a folder stands for: those of tables with --column, and else the rest."""
     wants_tables = bool(args.column)
     suffixes = [suffix for suffix, format in SUFFIXES.items() if (format in TABLES) == wants_tables]
     return suffixes if wants_tables else [".txt", *suffixes]

@@ -65,7 +65,7 @@ def jobs_into_folder(
     suffix: str,
     earlier_results: Collection[str],
 ) -> list[Job]:
-    """The folder mirrors those inputs whose suffixes are `kinds`, with `suffix` added to their names."""
+    """The folder mirrors the inputs of these `kinds`, with `suffix` added to their names."""
     found = find_texts(inputs, kinds)
     above_folder = folder.resolve().parents
     if any(path.resolve() in above_folder for path in inputs):

@@ -31,9 +31,11 @@ _TOKEN = regex.compile(
     | (?P<glyph>
           & \#? [A-Za-z0-9_-]{{1,40}} ;                          # &KR0001;
         | \[ (?= [^][]{{0,40}} [*+/@-] ) (?= [^][]{{0,40}} \p{{Han}} )
-             (?! [^][]{{0,40}} \p{{Han}}{{2}} ) [^][\s{SIGNS}]{{2,40}} \] )    # [山*弇]
+             (?! [^][]{{0,40}} \p{{Han}}{{2}} )                  # [山*弇]
+             [^][\s{SIGNS}]{{2,40}} \] )
     | (?P<lost> <□> | [■〓▆█] | ● (?<! ^\ufeff? \s* ● ) )         # unless ● is a list's bullet
-    | (?P<separator> [．.] (?<= 《 [^《》]{{0,30}} \p{{Han}} . ) (?= \p{{Han}} [^《》]{{0,30}} 》 ) )
+    | (?P<separator> [．.] (?<= 《 [^《》]{{0,30}} \p{{Han}} . )  # 《禮記．禮運》
+                     (?= \p{{Han}} [^《》]{{0,30}} 》 ) )
 
     # These get runs of their own: the brackets for `notes`, and a URL to keep its own from there.
     | {URL}

@@ -11,7 +11,7 @@ from ..text.edits import BEFORE, OVER
 from .punctuated import Punctuated
 
 _LATIN_SEAM = regex.compile(rf"(?<=[\p{{Latin}}\d,.;:]){JOIN}+(?=[\p{{Latin}}\d])")
-_NEEDLESS = regex.compile(rf"{JOIN}|（[\s{JOIN}]*）|(?<=^|\n)[\s{JOIN}]*\n")
+_EMPTY = regex.compile(r"（\s*）|(?<=^|\n)\s*\n")  # a note or a paragraph
 
 # What stands at one offset of the text comes out in this order.
 _PARAGRAPH, _NOTE_OPENS, _SIGN_BEFORE, _CHARACTER, _SIGN_AFTER, _NOTE_CLOSES = range(6)
@@ -44,7 +44,8 @@ def reading_copy(part: Punctuated) -> str:
     offsets, ranks, characters = np.hstack([np.broadcast_arrays(*piece) for piece in pieces])
     order = np.lexsort((ranks, offsets))
     text = _spelt_out(document, from_codes(characters[order]), offsets[order])
-    return _NEEDLESS.sub("", _LATIN_SEAM.sub(" ", text + "\n"))
+    text = _LATIN_SEAM.sub(" ", text).replace(JOIN, "")
+    return _EMPTY.sub("", text + "\n")
 
 
 def _openings(document: Document, places: Array) -> Array:

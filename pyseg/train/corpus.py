@@ -162,9 +162,8 @@ def _find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
         files |= {file.resolve(): file for file in texts}  # a file that is named twice counts once
         skipped += [f"{file} is not a {file_kinds(TEXT_SUFFIXES)}" for file in others]
     if not files:
-        raise PysegError(
-            f"there is no {file_kinds(TEXT_SUFFIXES)} in {', '.join(map(str, paths))}; check --corpus"
-        )
+        names = ", ".join(map(str, paths))
+        raise PysegError(f"there is no {file_kinds(TEXT_SUFFIXES)} in {names}; check --corpus")
     return list(files.values()), skipped
 
 

@@ -15,7 +15,7 @@ from ..models.shared.recipe import Settings
 from ..nn import Parameter, Table
 from .optimizers import Adagrad, AdamW, Muon, Optimizer
 
-SHARD_ROWS = 1024  # characters that one thread takes forward and back at a time
+SHARD_ROWS = 1400  # characters that one thread takes forward and back at a time
 AVERAGE_EVERY = 8  # steps between two updates of the averaged weights, which cost a pass over all
 
 

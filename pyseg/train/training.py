@@ -4,16 +4,19 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import filelock
+
 from ..arrays import Array
 from ..backends import choose_backend, choose_precision, using
-from ..errors import require
+from ..errors import PysegError, require
 from ..models.model import Model
-from ..models.storage import DESCRIPTION, WEIGHTS
+from ..models.storage import DESCRIPTION, WEIGHTS, from_description, read_json
 from .checkpoint import CHECKPOINT, Run, load_checkpoint
 from .corpus import Corpus, open_corpus
 from .loop import LOG, Loop
@@ -23,6 +26,7 @@ AnyPath: TypeAlias = str | os.PathLike[str]
 
 SAMPLE = Path(__file__).with_name("sample.txt")
 CACHE = "corpus-cache"
+LOCK = ".lock"
 FEWEST_STEPS = 200  # of a run whose length is not given
 ADAPTING_EPOCHS = 3
 SKIPS_SHOWN = 20
@@ -67,11 +71,8 @@ def train(
     if resume:
         run, model, text, state = _resume(folder, paths, wanted)
     else:
-        require(
-            overwrite or not _holds_run(folder),
-            f"{folder} holds a model already, or a file of one; choose another --out, "
-            "or add --resume or --overwrite",
-        )
+        if not overwrite:
+            _refuse_earlier_run(folder)
         planned = plan(recipe or (None if paths or init else "toy"), init, wanted)
         text = _open_corpus(paths, encoding, folder)
         model = fit_to_corpus(planned, text, wanted.no_fold)
@@ -85,7 +86,6 @@ def train(
             minutes=None,
         )
         state = None
-        (folder / LOG).unlink(missing_ok=True)
 
     if steps or minutes:
         run.steps = steps
@@ -101,7 +101,11 @@ def train(
             "This is a demonstration on a small built-in sample. "
             "For a useful model, give --corpus and --out."
         )
-    with using(backend):
+    with _only_run_in(folder), using(backend):
+        if not resume:
+            if not overwrite:  # another run may have come and gone while the corpus was read
+                _refuse_earlier_run(folder)
+            (folder / LOG).unlink(missing_ok=True)
         Loop(run, model, text, folder, backend, state).train(checkpoint_seconds)
     _say(f"The model is in {folder}. Try it: pyseg punctuate --model {folder} FILE")
     return folder
@@ -111,8 +115,37 @@ def _say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def _holds_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT, LOG))
+def _refuse_earlier_run(folder: Path) -> None:
+    require(
+        not any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT, LOG)),
+        f"{folder} holds a model already, or a file of one; choose another --out, "
+        "or add --resume or --overwrite",
+    )
+
+
+@contextmanager
+def _only_run_in(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock when the process ends, however it does."""
+    lock = filelock.FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise PysegError(f"another run is training into {folder}; choose another --out") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _with_edits(model: Model, folder: Path) -> Model:
+    """A checkpoint's model, with the fields that the user may have edited in model.json."""
+    path = folder / DESCRIPTION
+    if not path.is_file():
+        return model
+    edited = from_description(read_json(path), path)
+    return replace(
+        model, threshold=edited.threshold, window=edited.window, decoding=edited.decoding
+    )
 
 
 def _open_corpus(paths: list[Path], encoding: str, folder: Path) -> Corpus:
@@ -146,7 +179,7 @@ def _resume(
 ) -> tuple[Run, Model, Corpus, dict[str, Array]]:
     """The recipe, model and seed come from the checkpoint, so the first command can be repeated."""
     run, model, state = load_checkpoint(folder)
-    model = with_decoding(model, changes)
+    model = with_decoding(_with_edits(model, folder), changes)
     if paths:  # it may have moved
         run.corpus = [str(path.resolve()) for path in paths]
     corpus = _open_corpus([Path(path) for path in run.corpus], run.encoding, folder)
