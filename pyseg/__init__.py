@@ -7,11 +7,24 @@ from typing import Any
 from pyseg_kernels.threads import set_threads
 
 from .errors import PysegError
-from .inference.punctuated import Gap
+from .inference.editions import Editions
+from .inference.punctuated import Gap, Pair
 from .inference.segmenter import Segmenter
+from .inference.words import Words
 from .models import open_model
 
-__all__ = ["Gap", "PysegError", "Segmenter", "load", "punctuate", "segment", "set_threads"]
+__all__ = [
+    "Editions",
+    "Gap",
+    "Pair",
+    "PysegError",
+    "Segmenter",
+    "Words",
+    "load",
+    "punctuate",
+    "segment",
+    "set_threads",
+]
 
 
 def load(

@@ -90,7 +90,7 @@ def test_a_new_break_must_be_found_both_without_the_old_marks_and_with_them(orac
     oracle.labeller = Wavering(oracle.model)
     assert oracle.punctuate("甲乙丙丁戊", pairs="none") == "甲乙，丙，丁戊。"
     assert oracle.punctuate("甲、乙丙丁戊", pairs="none") == "甲、乙丙，丁戊。"
-    assert oracle.predict("甲、乙丙丁戊")[0].probability == pytest.approx(0.2)
+    assert oracle.predict("甲、乙丙丁戊", pairs="none")[0].probability == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,18 @@ import os
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
 from .. import load
-from ..documents.reader import TABLES
-from ..documents.sources import SUFFIXES, Source
+from ..documents.by_marks import read_punctuated
+from ..documents.sources import DOCUMENT_SUFFIXES, TABLE_SUFFIXES, Source
 from ..errors import PysegError, about
 from ..files import is_stream, standard_input, write_out
+from ..inference.collation import Collation
 from ..inference.evaluate import Comparison, compare, confidence, differences, scores, table, tally
 from ..inference.segmenter import Options, Segmenter
 from ..models.storage import checksum
@@ -58,8 +59,7 @@ def evaluate(args: Namespace) -> int:
             except PysegError as error:
                 raise about(file, error) from None
             if args.diff:
-                lines = (f"{file}:{number}: {words}\n" for number, words in differences(parts))
-                write_out(line.encode(errors="replace") for line in lines)
+                _write_differences(file, differences(parts))
             yield from parts
 
     counts = tally(comparisons(), segmenter.model.pairs)
@@ -74,6 +74,34 @@ def evaluate(args: Namespace) -> int:
         report = table(result, calibration)
     write_out([report.encode() + b"\n"])
     return 0
+
+
+def compare_files(args: Namespace) -> int:
+    editions = []
+    for file in (args.a, args.b):
+        source = Source(file, args.encoding, args.as_)
+        try:
+            editions.append(read_punctuated(source.text(), source.format, args.column))
+        except PysegError as error:
+            raise about(file, error) from None
+    collation = Collation(*editions)
+    share = collation.aligned_share
+    if not share:
+        raise PysegError(f"{args.a} and {args.b} have no text in common; check the paths")
+
+    if args.diff:
+        _write_differences(args.a, collation.differences())
+    result = scores(collation.confusion())
+    if args.json:
+        report = json.dumps(result | {"aligned": share}, ensure_ascii=False)
+    else:
+        report = f"{table(result)}\ngaps of {args.a} that could be aligned: {share:.1f}%"
+    write_out([report.encode(errors="replace") + b"\n"])
+    return 0
+
+
+def _write_differences(file: Path, found: Iterable[tuple[int, str]]) -> None:
+    write_out(f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in found)
 
 
 def train(args: Namespace) -> int:
@@ -101,7 +129,8 @@ def _load(args: Namespace) -> Segmenter:
 def _convert(args: Namespace, render: Renderer) -> int:
     if args.reflow and args.format in ("json", "html"):
         raise PysegError(f"--format {args.format} keeps the input's layout; leave out --reflow")
-    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    args.from_ = expand_wildcards(args.from_)
+    options = Options.of(**{field.name: getattr(args, field.name) for field in fields(Options)})
     out = Path(args.out) if args.out else None
     out_is_folder = out is not None and (out.is_dir() or args.out.endswith(("/", os.sep)))
 
@@ -146,7 +175,7 @@ def _convert_into_file(
     journal = _journal_beside(out, args.overwrite)
 
     segmenter = _load(args)
-    settings = _settings_checksum(args, segmenter) if journal else 0
+    settings = _settings_checksum(args, options, segmenter) if journal else 0
     runner = Runner(segmenter, options, args.encoding, render, journal, settings)
     runner.run(jobs)
     return 1 if runner.failed else 0
@@ -161,7 +190,7 @@ def _convert_into_folder(
     check_targets(jobs, args.overwrite)
 
     segmenter = _load(args)
-    settings = _settings_checksum(args, segmenter)
+    settings = _settings_checksum(args, options, segmenter)
     runner = Runner(
         segmenter, options, args.encoding, render, journal, settings, skip_done=not args.overwrite
     )
@@ -173,9 +202,7 @@ def _convert_into_folder(
 
 def _kinds(args: Namespace) -> list[str]:
     """The suffixes that a folder stands for: those of tables with --column, and else the rest."""
-    wants_tables = bool(args.column)
-    suffixes = [suffix for suffix, format in SUFFIXES.items() if (format in TABLES) == wants_tables]
-    return suffixes if wants_tables else [".txt", *suffixes]
+    return TABLE_SUFFIXES if args.column else DOCUMENT_SUFFIXES
 
 
 def _journal_beside(out: Path | None, overwrite: bool) -> Journal | None:
@@ -188,10 +215,12 @@ def _journal_beside(out: Path | None, overwrite: bool) -> Journal | None:
     return journal
 
 
-def _settings_checksum(args: Namespace, segmenter: Segmenter) -> int:
+def _settings_checksum(args: Namespace, options: Options, segmenter: Segmenter) -> int:
     """Of everything but the input that a result depends on."""
     incidental = ("inputs", "out", "model", "overwrite", "threads", "backend", "action")
     settings = {name: value for name, value in vars(args).items() if name not in incidental}
     settings["precision"] = segmenter.labeller.precision
+    settings["from_"] = options.from_ and options.from_.checksum()
+    settings["words"] = options.words and options.words.checksum()
     settings["model"] = checksum(segmenter.model)
     return zlib.crc32(json.dumps(settings, sort_keys=True).encode())

@@ -27,11 +27,16 @@ def gaps_json(parts: Iterable[Punctuated]) -> Iterator[str]:
     def gaps() -> Iterator[list[str]]:
         origin = 0  # where the part starts in the whole text
         for part in parts:
+            sources = part.sources[part.open_rows]
             yield [
-                f'{{"offset": {offset}, "mark": "{mark}", "probability": {probability!r}}}'
-                for offset, mark, probability in part.gaps(origin)
+                f'{{"offset": {offset}, "mark": "{mark}", "probability": {probability!r}'
+                + (f', "source": {_to_json(source)}}}' if source else "}")
+                for (offset, mark, probability), source in zip(
+                    part.gaps(origin), sources, strict=True
+                )
             ]
-            pairs.extend({"offset": offset, "sign": sign} for offset, sign in part.pairs(origin))
+            for sign in part.pairs(origin):
+                pairs.append({name: value for name, value in sign._asdict().items() if value != ""})
             texts.append(part.document.text)
             origin += len(part.document.text)
 

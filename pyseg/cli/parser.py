@@ -41,6 +41,8 @@ def make_parser() -> ArgumentParser:
     _add_segment_options(command("segment", commands.segment, summary))
     summary = "Score a model against punctuated text."
     _add_eval_options(command("eval", commands.evaluate, summary))
+    summary = "Score and list the differences between two punctuations of one text."
+    _add_compare_options(command("compare", commands.compare_files, summary))
     summary = "Train a model. With no options, a toy, as a demonstration."
     _add_train_options(command("train", commands.train, summary))
     return parser
@@ -57,12 +59,17 @@ def _add_common_options(parser: ArgumentParser) -> None:
     add("--encoding", type=_encoding, default="auto", metavar="E", help="default: detected")
 
 
+def _add_format_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--as", dest="as_", choices=FORMATS, help="default: by the suffix, and then the content")
+    add("--column", action="append", default=[], metavar="NAME", help="of a table or of records")
+
+
 def _add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", default="default", metavar="M", help="a folder; default: the shipped model")
     add("--threshold", type=float, metavar="P", help="higher gives fewer and surer breaks")
-    add("--as", dest="as_", choices=FORMATS, help="default: by the suffix, and then the content")
-    add("--column", action="append", default=[], metavar="NAME", help="of a table or of records")
+    _add_format_options(parser)
     add("--lines", choices=LINES, default="auto", help="whether text runs on over line ends")
 
 
@@ -72,6 +79,17 @@ def _add_file_options(parser: ArgumentParser, formats: tuple[str, ...]) -> None:
     add("-o", "--out", type=_output, help="a file or a folder; default: standard output")
     add("--format", choices=formats, default="text")
     add("--reflow", action="store_true", help="write each paragraph on one line")
+    add(
+        "--from",
+        dest="from_",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="EDITION",
+        help="punctuated files or folders to carry marks over from",
+    )
+    add("--words", type=Path, metavar="FILE", help="words to keep whole, and 《titles》 to mark")
     add("--overwrite", action="store_true", help="let -o replace any file, even an input")
 
 
@@ -98,10 +116,20 @@ def _add_eval_options(parser: ArgumentParser) -> None:
     _add_model_options(parser)
     add = parser.add_argument
     add("gold", nargs="+", type=Path, metavar="GOLD", help="punctuated files or folders")
+    _add_report_options(parser)
 
+
+def _add_compare_options(parser: ArgumentParser) -> None:
+    _add_format_options(parser)
+    parser.add_argument("a", type=Path, metavar="A", help="the text that counts as right")
+    parser.add_argument("b", type=Path, metavar="B")
+    _add_report_options(parser)
+
+
+def _add_report_options(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print the scores as JSON")
-    add("--diff", action="store_true", help="list the gaps where the model disagrees")
+    add("--diff", action="store_true", help="list the gaps where the marks differ")
 
 
 def _add_train_options(parser: ArgumentParser) -> None:

@@ -1,11 +1,14 @@
 """Where the paragraphs of a punctuated edition end. Its marks say so, and no model is needed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..text.characters import ENDS_SENTENCE, LIST_COMMA
 from ..text.gaps import Gaps
 from ..text.hints import FILL, MATCH, WIDTH
 from .document import Document
+from .reader import ReadOptions, read
 
 
 def divided_by_marks(document: Document) -> Document:
@@ -32,3 +35,11 @@ def divided_by_marks(document: Document) -> Document:
 
     runs_on = (has_marks & (final_marks == 0)) | (is_column & ~ENDS_SENTENCE[final_marks])
     return document.divided(line_ends[~runs_on | (owners < 0)])
+
+
+def read_punctuated(
+    text: str, format: str | None = None, columns: Sequence[str] = ()
+) -> list[Document]:
+    """A punctuated text's documents, with a paragraph to each line of their clean texts."""
+    groups = read([text], ReadOptions("auto", format, columns))
+    return [divided_by_marks(document) for group in groups for document in group]

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..errors import PysegError
 from ..files import Decoder, encode_stream, open_binary
 from .formats import word
+from .reader import TABLES
 
 SUFFIXES = {
     ".xml": "xml",
@@ -24,6 +25,8 @@ SUFFIXES = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
 }
+TABLE_SUFFIXES = [suffix for suffix, format in SUFFIXES.items() if format in TABLES]
+DOCUMENT_SUFFIXES = [".txt", *(suffix for suffix in SUFFIXES if suffix not in TABLE_SUFFIXES)]
 # Those that cannot be edited safely, and what to save each as.
 UNREADABLE = {
     **dict.fromkeys((".doc", ".rtf", ".odt", ".wps", ".pages"), ".docx"),

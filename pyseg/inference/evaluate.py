@@ -50,7 +50,7 @@ class Confusion:
 
 def compare(segmenter: Segmenter, text: str, **options: Any) -> Iterator[Comparison]:
     """This takes the same path as `punctuate(text, existing="replace")`."""
-    chosen = Options(pairs="curly", existing="replace", **options)
+    chosen = Options.of(pairs="curly", existing="replace", **options)
     # Each document is its own key, so that it comes back beside its result.
     documents = ((document, document) for document in segmenter.read([text], chosen))
     for document, ours in segmenter.run(documents, chosen):
@@ -62,7 +62,7 @@ def compare(segmenter: Segmenter, text: str, **options: Any) -> Iterator[Compari
         yield Comparison(gold, ours)
 
 
-def _innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
+def innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
     """The pairs with none of their kind inside, as ranges of Han characters."""
     pattern = f"[{pairs.openers}][^{pairs.openers}{pairs.closers}\n]+[{pairs.closers}]"
     spans = [found.span() for found in regex.finditer(pattern, gaps.text)]
@@ -90,8 +90,8 @@ def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:
 
         written = _as_written(ours)
         for pairs, counts in spans.items():
-            wanted = _innermost(gold, pairs)
-            found = _innermost(written, pairs)
+            wanted = innermost(gold, pairs)
+            found = innermost(written, pairs)
             counts += len(wanted & found), len(found), len(wanted)
     breaks, gold_breaks, wrong = np.hstack(per_gap)
     by_name = {pairs.name: counts for pairs, counts in spans.items()}
@@ -153,7 +153,7 @@ def confidence(found: Confusion) -> dict[str, float]:
     }
 
 
-def table(result: dict[str, Score], trust: dict[str, float]) -> str:
+def table(result: dict[str, Score], trust: dict[str, float] | None = None) -> str:
     lines = [f"{'':10}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}"]
     for name, score in result.items():
         padding = " " * (10 - len(name) if name.isascii() else 8)  # a mark is two columns wide
@@ -161,19 +161,25 @@ def table(result: dict[str, Score], trust: dict[str, float]) -> str:
         if score["gold"]:
             figures = f"{score['precision']:10.2f}{score['recall']:10.2f}{score['f1']:10.2f}"
         lines.append(f"{name}{padding}{figures}{score['gold']:10}")
-    lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
-    share = trust["errors_in_least_certain_tenth"]
-    lines.append(f"break errors in the least certain tenth of gaps: {share:.1f}%")
+    if trust:
+        lines.append(f"calibration error of the breaks: {trust['calibration_error']:.4f}")
+        share = trust["errors_in_least_certain_tenth"]
+        lines.append(f"break errors in the least certain tenth of gaps: {share:.1f}%")
     return "\n".join(lines)
 
 
 def differences(comparisons: Iterable[Comparison]) -> Iterator[tuple[int, str]]:
     """For each gap of one text where the marks differ: its line, and its words with [gold→ours]."""
+    return line_differences(
+        (gold, ours.choices.marks, ours.document.text, ours.offsets) for gold, ours in comparisons
+    )
+
+
+def line_differences(parts: Iterable[tuple[Gaps, Array, str, Array]]) -> Iterator[tuple[int, str]]:
+    """Each part of the text is its gold gaps, the other marks, itself, and its gaps' offsets."""
     first_line = 1
-    for gold, ours in comparisons:
-        line_ends = [end.start() for end in regex.finditer(r"\r\n?|\n", ours.document.text)]
-        marks = ours.choices.marks
-        offsets = ours.offsets
+    for gold, marks, text, offsets in parts:
+        line_ends = [end.start() for end in regex.finditer(r"\r\n?|\n", text)]
         for n in sorted(np.flatnonzero(gold.labels != marks), key=lambda n: offsets[n]):
             # The span of the edition's mark, which is empty if it has none.
             start = gold.marked[n] if gold.labels[n] else gold.offsets[n]

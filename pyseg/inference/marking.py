@@ -14,7 +14,7 @@ from ..models.shared.decoder import Labels
 from ..text.characters import FULL_STOP
 from ..text.gaps import Gaps
 from ..text.hints import ANY_MARK, MARK
-from ..text.pairs import ANY_TITLES
+from ..text.pairs import ANY_TITLES, PAIRS
 from .labeller import Labeller
 from .reading import Reading
 
@@ -37,23 +37,32 @@ def heading_probabilities(gaps: Gaps, labels: Labels) -> Array:
     return (totals / gaps.lengths).astype(np.float32).repeat(gaps.lengths)
 
 
+def clear_headings(labels: Labels, headings: Array) -> None:
+    """A heading takes no sign, so a break in it is at most as likely as its not being one."""
+    in_heading = headings > HEADING_THRESHOLD
+    labels.breaks[in_heading] = np.minimum(labels.breaks, 1 - headings)[in_heading]
+    labels.chosen[in_heading] = False
+    for pairs in PAIRS:
+        labels.settle(pairs.name, in_heading, 0)
+
+
 def choose_marks(
-    reading: Reading, labels: Labels, labeller: Labeller, threshold: float | None, retype: bool
+    reading: Reading,
+    labels: Labels,
+    settled: Array,
+    labeller: Labeller,
+    threshold: float,
+    retype: bool,
 ) -> Choices:
-    """`labels` are from the first reading. Without a `threshold`, the model's own decoding holds.
+    """`labels` are from the first reading. They are final where `settled` [N] holds.
 
     With `retype`, a paragraph that has 。 gets a modern mark for each, and no more breaks.
     """
     gaps = reading.gaps
     free = gaps.free & ~reading.sealed & ~ANY_TITLES.spans_gap(gaps.tags(ANY_TITLES))
-
-    # A heading takes no mark, so a break in it is at most as likely as its not being one.
-    headings = heading_probabilities(gaps, labels)
-    in_heading = headings > HEADING_THRESHOLD
-    breaks = np.where(in_heading, np.minimum(labels.breaks, 1 - headings), labels.breaks)
-    chosen = labels.chosen & ~in_heading if threshold is None else breaks > threshold
-    choices = Choices(labels.marks * (chosen & free), breaks, free)
-    if not gaps.labels.any():
+    breaks = labels.breaks
+    choices = Choices(labels.marks * (labels.chosen & free), breaks, free)
+    if not gaps.labels.any() and not settled.any():
         return choices
 
     if retype:
@@ -64,24 +73,27 @@ def choose_marks(
             shown = np.where(stops, ANY_MARK, gaps.labels)
             marks = marks.copy()
             marks[retyped] = _read_again(reading, labeller, shown, retyped).marks
+            marks = np.where(settled & labels.chosen, labels.marks, marks)
         choices = Choices(
             marks=np.where(retyped, marks * stops, choices.marks),
             breaks=np.where(stops, np.float32(1), breaks),
             open=np.where(retyped, stops, free),
         )
     if labeller.model.layout:
-        _confirm(choices, reading, labeller, threshold or labeller.model.threshold)
+        _confirm(choices, reading, settled, labeller, threshold)
     return choices
 
 
-def _confirm(choices: Choices, reading: Reading, labeller: Labeller, threshold: float) -> None:
+def _confirm(
+    choices: Choices, reading: Reading, settled: Array, labeller: Labeller, threshold: float
+) -> None:
     """In paragraphs that have marks, keep only the new breaks that go with those.
 
     Each break that is accepted is a further hint, so this repeats until none is. A second pass
     would start from that last reading, and accept none either.
     """
     gaps = reading.gaps
-    marks = gaps.labels.copy()
+    marks = np.where(settled & (gaps.labels == 0), choices.marks, gaps.labels)
     has_marks = gaps.anywhere_in_passage(marks > 0)
     proposed = (choices.marks > 0) & (marks == 0) & has_marks
     choices.marks[proposed] = 0
@@ -95,7 +107,7 @@ def _confirm(choices: Choices, reading: Reading, labeller: Labeller, threshold: 
         again = _read_again(reading, labeller, shown, unsettled)
 
         rows = np.flatnonzero(unsettled)
-        empty = marks[rows] == 0
+        empty = (marks[rows] == 0) & ~settled[rows]
         choices.breaks[rows[empty]] = np.minimum(first_breaks[rows], again.breaks)[empty]
         accepted = np.zeros(len(marks), bool)
         accepted[rows] = proposed[rows] & (again.breaks > threshold)

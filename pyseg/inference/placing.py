@@ -20,7 +20,6 @@ from ..text.characters import (
 )
 from ..text.edits import AFTER, BEFORE, OVER, Edits
 from ..text.pairs import ANY_TITLES, QUOTES, TITLES, Pairs, traditional_excess
-from .marking import HEADING_THRESHOLD, heading_probabilities
 from .reading import Reading
 
 STYLES = ("auto", "curly", "corner", "none")
@@ -59,24 +58,23 @@ class _PairPlacer:
     """`marks` [N] has both the new marks and the old ones."""
 
     def __init__(self, reading: Reading, labels: Labels, marks: Array, backend: str) -> None:
-        self.gaps = gaps = reading.gaps
+        self.gaps = reading.gaps
         self.sealed = reading.sealed
         self.labels = labels
         self.marks = marks
         self.backend = backend
-        self.in_heading = heading_probabilities(gaps, labels) > HEADING_THRESHOLD
         self.nowhere = np.zeros(len(marks), bool)
 
     def signs(self) -> Iterator[_Sign]:
         quote_in_gap, has_quotes = self.gaps.signs_of(QUOTES)
         cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
-        titles = self._decode(TITLES, self.in_heading, cannot_be_in_title, self.sealed)
+        titles = self._decode(TITLES, self.nowhere, cannot_be_in_title, self.sealed)
         old_titles = self.gaps.tags(ANY_TITLES)
         yield from self._title_signs(titles, old_titles)
 
         # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
         stop_for_colon = (self.marks == FULL_STOP) & (self.labels.marks == COLON)
-        barred = has_quotes | self.in_heading | self.gaps.anywhere_in_passage(stop_for_colon)
+        barred = has_quotes | self.gaps.anywhere_in_passage(stop_for_colon)
         inside_title = TITLES.spans_gap(titles) | ANY_TITLES.spans_gap(old_titles)
         yield from self._quotation_signs(
             self._decode(QUOTES, barred, self.nowhere, inside_title | self.sealed)

@@ -1,6 +1,7 @@
 """A document and what pyseg would add to it, in each of the forms that a user can ask for."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from ..arrays import Array
 from ..documents.document import Document
 from ..errors import PysegError
 from ..text.characters import ENDS_SENTENCE, HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
-from ..text.edits import Edits
+from ..text.edits import BEFORE, Edits
+from ..text.pairs import PAIRS
 from .marking import Choices
 from .reading import PARAGRAPH_THRESHOLD
 
@@ -33,6 +35,32 @@ class Gap(NamedTuple):
     probability: float  # that there is a break here, whatever its mark
 
 
+class Pair(NamedTuple):
+    """A quotation or a title, around text[start:stop]."""
+
+    kind: str  # "quotation" or "title"
+    start: int
+    stop: int
+    probability: float  # that one opens there, or that one closes there: whichever is less
+
+
+class Prediction(list[Gap]):
+    """A text's gaps, and beside them its `pairs`, in the order in which they open."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pairs: list[Pair] = []
+
+
+class Sign(NamedTuple):
+    """A quotation mark, 《, · or 》 to add."""
+
+    offset: int
+    sign: str
+    probability: float
+    source: str  # the edition that it comes from, or ""
+
+
 @dataclass(frozen=True)
 class Punctuated:
     """The arrays are [N], for the Han characters in the order of the clean text."""
@@ -51,6 +79,12 @@ class Punctuated:
     def offsets(self) -> Array:
         """Where in the text a mark after each character goes."""
         return self.document.stops[self.lasts]
+
+    @property
+    def open_rows(self) -> Array:
+        """The gaps that were pyseg's to decide, in the order of the text."""
+        rows = np.flatnonzero(self.choices.open)
+        return rows[self.offsets[rows].argsort()]  # the clean text has notes after their passage
 
     def text(self, reflow: bool = False, separator: str = "") -> str:
         """With a `separator`, that stands for every sign."""
@@ -76,19 +110,49 @@ class Punctuated:
 
     def gaps(self, origin: int = 0) -> list[Gap]:
         """The open gaps in the order of the text, which starts at `origin` in a longer one."""
-        offsets = self.offsets
-        rows = np.flatnonzero(self.choices.open)
-        rows = rows[offsets[rows].argsort()]  # notes come after their paragraph in the clean text
+        rows = self.open_rows
         marks = [MARKS[label] for label in self.choices.marks[rows].tolist()]
         breaks = self.choices.breaks[rows].tolist()
-        return list(map(Gap, (origin + offsets[rows]).tolist(), marks, breaks))
+        return list(map(Gap, (origin + self.offsets[rows]).tolist(), marks, breaks))
 
-    def pairs(self, origin: int = 0) -> list[tuple[int, str]]:
-        """The offset of each quotation mark, 《, · and 》 to add."""
-        offsets, _ = self.document.locate(self.edits)
-        signs = zip((origin + offsets).tolist(), map(chr, self.edits.signs.tolist()), strict=True)
-        pairs = [(offset, sign) for offset, sign in signs if sign not in MARKS]
-        return sorted(pairs, key=lambda pair: pair[0])
+    def pairs(self, origin: int = 0) -> list[Sign]:
+        """In the order of the text."""
+        return sorted(self._signs(origin), key=lambda sign: sign.offset)
+
+    def spans(self, origin: int = 0) -> list[Pair]:
+        """The same, with each opening sign matched to its closing one."""
+        spans = []
+        openers: list[Sign] = []
+        for sign in self._signs(origin):
+            for pairs in PAIRS:
+                if sign.sign in pairs.openers:
+                    openers.append(sign)
+                elif sign.sign in pairs.closers:
+                    opener = openers.pop()
+                    probability = min(opener.probability, sign.probability)
+                    spans.append(Pair(pairs.name, opener.offset, sign.offset, probability))
+        return sorted(spans, key=lambda span: (span.start, -span.stop))
+
+    def _signs(self, origin: int) -> Iterator[Sign]:
+        """In the order of the clean text, in which they nest."""
+        edits = self.edits
+        offsets, _ = self.document.locate(edits)
+        # The character that each sign opens at, or else follows.
+        rows = np.searchsorted(self.places, edits.places + (edits.sides != BEFORE))
+        rows -= edits.sides != BEFORE
+        for e in np.flatnonzero(~np.isin(edits.signs, to_codes("".join(MARKS)))).tolist():
+            sign = chr(edits.signs[e])
+            probability = self._probability_of(sign, rows[e])
+            yield Sign(origin + int(offsets[e]), sign, probability, self.sources[rows[e]])
+
+    def _probability_of(self, sign: str, n: int) -> float:
+        """That a pair of the sign's kind opens, or closes, at character n."""
+        for pairs in PAIRS:
+            before, at, after = pairs.depths.T
+            if sign in pairs.openers + pairs.closers:
+                tags = at > (before if sign in pairs.openers else after)
+                return min(float(self.probabilities[pairs.name][n, tags].sum()), 1.0)
+        return float(self.probabilities["separator"][n, 1])
 
     def clauses(self) -> list[str]:
         """The text, cut at its new and old marks and between paragraphs."""

@@ -16,12 +16,14 @@ from ..errors import PysegError, check_choice
 from ..models.model import Model
 from ..text.edits import Edits
 from ..text.gaps import Gaps
+from .editions import Editions
 from .labeller import Labeller
-from .marking import Choices, choose_marks, heading_probabilities
+from .marking import Choices, choose_marks, clear_headings, heading_probabilities
 from .placing import STYLES, in_style, make_edits
-from .punctuated import Gap, Punctuated
+from .punctuated import Prediction, Punctuated
 from .reading import Reading
 from .reading_copy import reading_copy
+from .words import Words
 
 EXISTING = ("keep", "retype", "replace")
 BATCH = 30_000  # characters that go to the model together
@@ -40,6 +42,17 @@ class Options:
     reflow: bool = False
     as_: str | None = None  # `as` is one of Python's own words
     column: str | Sequence[str] = ()
+    from_: Editions | None = None
+    words: Words | None = None
+
+    @classmethod
+    def of(cls, from_: Any = None, words: Any = None, **others: Any) -> "Options":
+        """`from_` and `words` may also be whatever `Editions` and `Words` are made from."""
+        if from_ and not isinstance(from_, Editions):
+            from_ = Editions(from_)
+        if words and not isinstance(words, Words):
+            words = Words(words)
+        return cls(from_=from_ or None, words=words or None, **others)
 
     def __post_init__(self) -> None:
         check_choice("pairs", self.pairs, STYLES)
@@ -65,7 +78,7 @@ class Segmenter:
         """`punctuate` for each text. Short ones share batches, which is several times faster."""
         if isinstance(texts, str):
             raise TypeError("texts must be a list of str; for one text, call punctuate")
-        chosen = Options(**options)
+        chosen = Options.of(**options)
         documents = (
             (number, document)
             for number, text in enumerate(texts)
@@ -90,14 +103,15 @@ class Segmenter:
         """The punctuated text alone, a paragraph to a line, with no markup."""
         return "".join(map(reading_copy, self._parts(text, options)))
 
-    def predict(self, text: str, **options: Any) -> list[Gap]:
-        """Every gap that could take a mark."""
-        gaps = []
+    def predict(self, text: str, **options: Any) -> Prediction:
+        """Every gap that could take a mark. Its attribute `pairs` has the quotations and titles."""
+        prediction = Prediction()
         origin = 0
-        for part in self._parts(text, {"pairs": "none"} | options):
-            gaps += part.gaps(origin)
+        for part in self._parts(text, options):
+            prediction += part.gaps(origin)
+            prediction.pairs += part.spans(origin)
             origin += len(part.document.text)
-        return gaps
+        return prediction
 
     def logits(self, ids: ArrayLike) -> Array:
         """ids [B, T] -> the network's outputs [B, T, K]. No frame is added to the ids."""
@@ -128,7 +142,7 @@ class Segmenter:
         return ReadOptions(BY_SHAPE if by_shape else options.lines, options.as_, columns)
 
     def _parts(self, text: str, options: dict[str, Any]) -> Iterator[Punctuated]:
-        chosen = Options(**options)
+        chosen = Options.of(**options)
         return (part for _, part in self.run(enumerate(self.read([text], chosen)), chosen))
 
     def _punctuate(self, documents: list[Document], options: Options) -> Iterator[Punctuated]:
@@ -139,11 +153,25 @@ class Segmenter:
         reading = Reading(documents)
         labels = reading.label(self.labeller)
         reading = reading.divided(labels)
-        retype = options.existing == "retype"
-        choices = choose_marks(reading, labels, self.labeller, options.threshold, retype)
         gaps = reading.gaps
-        edits = make_edits(reading, labels, choices.marks, with_pairs, self.labeller.search_backend)
+
+        # Each of these has the last word over those before it.
         headings = heading_probabilities(gaps, labels)
+        clear_headings(labels, headings)
+        threshold = options.threshold or self.model.threshold
+        if options.threshold:
+            labels = labels._replace(chosen=labels.breaks > threshold)
+        sources = np.full(len(gaps.codes), "", object)
+        if options.from_ and len(gaps.codes):
+            carried = options.from_.carry(gaps)
+            options.from_.impose(labels, gaps, carried)
+            sources = options.from_.sources(carried)
+        if options.words:
+            options.words.impose(labels, reading, threshold)
+
+        retype = options.existing == "retype"
+        choices = choose_marks(reading, labels, sources != "", self.labeller, threshold, retype)
+        edits = make_edits(reading, labels, choices.marks, with_pairs, self.labeller.search_backend)
 
         # Hand each document its own part of those arrays.
         first_characters = np.searchsorted(gaps.places, reading.origins)
@@ -162,7 +190,7 @@ class Segmenter:
                 choices=Choices(choices.marks[n], choices.breaks[n], choices.open[n]),
                 probabilities={name: p[n] for name, p in labels.probabilities.items()},
                 headings=headings[n],
-                sources=np.full(n.stop - n.start, ""),
+                sources=sources[n],
             )
 
 

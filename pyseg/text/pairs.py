@@ -9,6 +9,7 @@ at depth 0, always balance and nest.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,9 +81,24 @@ class Pairs:
         at = depths[places]
         after = np.minimum.reduceat(depths, places)  # in 》《, the depth of the gap is 0
         before = np.roll(after, 1)
-        tag_of = np.zeros((self.deepest + 1,) * 3, np.int8)
-        tag_of[*self.depths.T] = range(len(self.depths))
-        return np.where(in_unsound_line[places], -1, tag_of[before, at, after])
+        return np.where(in_unsound_line[places], -1, self._tags_by_depths[before, at, after])
+
+    def tags_of(self, spans: Iterable[tuple[int, int]], count: int) -> Array:
+        """The tags of so many characters, given the first and last character of each pair."""
+        at = np.zeros(count, int)
+        after = np.zeros(count, int)
+        for first, last in spans:
+            at[first : last + 1] += 1
+            after[first:last] += 1
+        at = np.minimum(at, self.deepest)
+        after = np.minimum(after, self.deepest)
+        return self._tags_by_depths[np.roll(after, 1), at, after]
+
+    @cached_property
+    def _tags_by_depths(self) -> Array:
+        tags = np.zeros((self.deepest + 1,) * 3, np.int8)
+        tags[*self.depths.T] = range(len(self.depths))
+        return tags
 
 
 QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')

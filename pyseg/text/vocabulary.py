@@ -6,7 +6,7 @@ Wang et al. (2016) fold the two scripts together, and propose doing so for varia
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,20 @@ def folding_groups() -> list[str]:
     """Each modern simplified character, followed by its traditional and woodblock forms."""
     lines = Path(__file__).with_name("folding.txt").read_text(encoding="utf-8").splitlines()
     return [line for line in lines if not line.startswith("#")]
+
+
+@cache
+def _folding_table() -> Array:
+    table = np.arange(CODE_POINTS, dtype=np.uint32)
+    groups = folding_groups()
+    modern_forms = to_codes("".join([group[0] for group in groups]))
+    table[to_codes("".join(groups))] = modern_forms.repeat([len(group) for group in groups])
+    return table
+
+
+def fold(codes: Array) -> Array:
+    """The code point of each character's modern simplified form."""
+    return _folding_table()[codes]
 
 
 @dataclass(frozen=True)

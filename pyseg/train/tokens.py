@@ -6,8 +6,7 @@ import numpy as np
 import regex
 
 from ..arrays import Array, first_rows, last_rows
-from ..documents.by_marks import divided_by_marks
-from ..documents.reader import ReadOptions, read
+from ..documents.by_marks import read_punctuated
 from ..text.characters import COLON, LIST_COMMA, from_codes
 from ..text.gaps import Gaps
 from ..text.pairs import QUOTES, SEPARATORS, TITLES
@@ -105,8 +104,7 @@ def _label(gaps: Gaps) -> Array:
 
 def tokenize(text: str, format: str | None = None) -> Book:
     """The punctuated paragraphs of a text, and the headings above them."""
-    groups = read([text], ReadOptions(format=format))
-    documents = [divided_by_marks(document) for group in groups for document in group]
+    documents = read_punctuated(text, format)
     gaps = Gaps("".join([document.clean for document in documents]))
     if not len(gaps.codes):
         return Book(np.zeros(0, TOKEN), gaps.lengths, 0)

@@ -30,6 +30,12 @@ class Labels(NamedTuple):
     chosen: Array  # [N], whether the model's own decoding breaks there
     probabilities: dict[str, Array]  # [N, K] for each of its outputs, if it predicts marks
 
+    def settle(self, name: str, where: Array, answers: Array | int) -> None:
+        """Make an output certain of `answers` [N] at these characters, if the model has it."""
+        if name in self.probabilities and where.any():
+            p = self.probabilities[name]
+            p[where] = np.eye(p.shape[1])[np.broadcast_to(answers, len(p))[where].astype(int)]
+
     def put(self, places: Array, labels: "Labels") -> None:
         """Overwrite the characters at these places."""
         self.marks[places] = labels.marks
