@@ -1,4 +1,4 @@
-"""Single operations. The kernels are serial, so as in a model, each thread takes its share of the rows."""
+"""Single operations. As in a model, each thread takes a share of the rows."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -58,7 +58,8 @@ def _race(
     )
     numpy_peers: Contenders = {
         "numpy/BLAS threads": numpy,
-        "numpy-plain": numpy,  # as most programs call it, so shown even where it is not NumPy's best
+        # As most programs call it, so shown even where it is not NumPy's best.
+        "numpy-plain": numpy,
         "numpy/our threads": partial(reference.parallel_map, partial(work, reference), shares),
     }
     expected = numpy()
@@ -70,7 +71,8 @@ def _race(
 
 def _products(bench: Bench, torch: Any, m: int, k: int, n: int) -> Iterator[Row]:
     x, weight, bias, rows = _normal(m, k), _normal(k, n), _normal(n), np.ones(m, int)
-    packed = {ops: (ops.pack(weight), ops.pack(weight, "int8")) for ops in (cpu, reference)}
+    backends: list[Backend] = [cpu, reference]
+    packed = {ops: (ops.pack(weight), ops.pack(weight, "int8")) for ops in backends}
     peers: Contenders = {}
     if torch:
         from torch.utils.mkldnn import MkldnnLinear
@@ -99,9 +101,8 @@ def _attention(bench: Bench, torch: Any, b: int, t: int, h: int, d: int) -> Iter
     def both(ops: Backend, part: slice) -> Array:
         rows = slice(t * part.start, t * part.stop)
         forward(ops, part)
-        return ops.attention_backward(dy[rows], qkv[rows], lengths[part])[
-            :, 0
-        ]  # dq, which the check looks at
+        dqkv = ops.attention_backward(dy[rows], qkv[rows], lengths[part])
+        return dqkv[:, 0]  # dq, which the check looks at
 
     forward_peers: Contenders = {}
     both_peers: Contenders = {}

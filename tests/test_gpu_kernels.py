@@ -29,6 +29,12 @@ def checks(gpu):
     return import_module("benchmarks.gpu.checks")
 
 
+@pytest.fixture(autouse=True)
+def own_seed(checks, request, monkeypatch):
+    """A test sees the same numbers whether it runs alone or after others."""
+    monkeypatch.setattr(checks, "_rng", np.random.default_rng(list(request.node.name.encode())))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_kernels_agree_with_the_reference(checks, family):
     assert [check.__name__ for check in checks.CHECKS] == FAMILIES
@@ -64,7 +70,7 @@ def test_optimisers_take_their_steps_together(gpu, checks, stand_in):
 
     singly = step()
     tally.clear()
-    with gpu.together():
+    with gpu.batched_updates():
         jointly = step()
         assert not tally["launches"]
     assert tally["launches"] == 1 + 2 * 18
@@ -75,22 +81,20 @@ def test_optimisers_take_their_steps_together(gpu, checks, stand_in):
 def test_the_faster_product_wins_without_a_wait(
     gpu, checks, stand_in, monkeypatch, ticks, later_calls
 ):
-    from pyseg_kernels.gpu.contest import ROUNDS, Contest
+    from pyseg_kernels.gpu.autotune import ROUNDS, Autotuner
 
     monkeypatch.setattr(stand_in.machine, "cublas_ticks", ticks)
-    contest, a, out = (
-        Contest(),
-        checks.factor(checks.activations(8, 8)),
-        stand_in.zeros((8, 8), np.float32),
-    )
+    multiply = Autotuner()
+    a = checks.factor(checks.activations(8, 8))
+    out = stand_in.zeros((8, 8), np.float32)
     tally.clear()
     with monkeypatch.context() as busy:
         busy.setattr(stand_in.Event, "done", False)
         for _ in range(2 * ROUNDS + 1):
-            contest(a, a, out)
-        assert contest.winner is None
+            multiply(a, a, out)
+        assert multiply.fastest is None
     for _ in range(5):
-        contest(a, a, out)
+        multiply(a, a, out)
     assert (tally["cublas"], tally["waits"]) == (ROUNDS + later_calls, 0)
     square = np.linalg.matrix_power(a.data.get().astype(np.float32), 2)
     checks.assert_close("every product, once", out, (2 * ROUNDS + 6) * square, 1e-5)
@@ -111,7 +115,8 @@ def test_a_kernel_will_not_write_to_the_wrong_array(gpu, checks, stand_in):
         ("if (warp()) __syncthreads();", "part of a block"),
         ("if (lane()) warp_sum(1.0f);", "part of a warp"),
         (
-            "__shared__ float y[THREADS];\ny[threadIdx.x] = 1; x[threadIdx.x] = y[threadIdx.x ^ 32];",
+            "__shared__ float y[THREADS];\n"
+            "y[threadIdx.x] = 1; x[threadIdx.x] = y[threadIdx.x ^ 32];",
             "NaN",
         ),
     ],

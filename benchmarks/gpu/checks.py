@@ -1,6 +1,6 @@
-"""Every GPU operation against the reference, on primes, tile sizes ± 1, length 1 and ragged batches.
+"""Every GPU operation against the reference: on primes, tile sizes ± 1 and ragged batches.
 
-A machine with a GPU runs these before it times anything. The tests run the same ones on an emulator.
+A machine with a GPU runs these before it times anything. The tests run them on an emulator.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,10 @@ import numpy as np
 
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import Array, gpu, reference
-from pyseg_kernels.gpu.contest import CONTENDERS
+from pyseg_kernels.gpu.autotune import CANDIDATES
 from pyseg_kernels.gpu.cuda import BF16, cupy
 from pyseg_kernels.gpu.product import factor
+from pyseg_kernels.interface import Rotary
 from pyseg_kernels.reference.activation import gelu as exact_gelu
 
 ROUNDING = 2.0**-6  # two steps of bf16, as a share of the largest value
@@ -47,7 +48,7 @@ def _widened(x: Any) -> Any:
 def assert_close(
     name: str, actual: Any, expected: Any, tolerance: float, before: Any = None
 ) -> None:
-    """To within a share of the largest value, or of the largest change since `before`. NaN fails."""
+    """To within a share of the largest value, or of its change since `before`. NaN fails."""
     if isinstance(expected, list | tuple):
         for parts in zip(actual, expected, before or [None] * len(expected), strict=True):
             assert_close(name, *parts[:2], tolerance, parts[2])
@@ -75,15 +76,16 @@ def check(name: str, *arguments: Any, tolerance: float = ROUNDING, operation: An
 
 
 def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
-    for (m, k, n), multiply in combinations(shapes, CONTENDERS):
-        name, a, b, bias = (
-            multiply.__name__,
-            activations(m, k),
-            parameters(k, n, std=k**-0.5),
-            parameters(n),
-        )
+    for (m, k, n), multiply in combinations(shapes, CANDIDATES):
+        name = multiply.__name__
+        a = activations(m, k)
+        b = parameters(k, n, std=k**-0.5)
         expected = _widened(a) @ b
-        z, activated, totals = cupy.empty((m, n), BF16), cupy.empty((m, n), BF16), parameters(m, n)
+        # The first row comes out near 1. A lone result near 0 would have no share to be within.
+        bias = 1 - expected[0]
+        z = cupy.empty((m, n), BF16)
+        activated = cupy.empty((m, n), BF16)
+        totals = parameters(m, n)
         multiply(factor(a), factor(b), z, bias, activated)
         assert_close(name, [z, activated], [expected + bias, exact_gelu(expected + bias)], ROUNDING)
         multiply(factor(a), factor(b.T).T, z)
@@ -111,14 +113,30 @@ def linear() -> None:
         check("linear", *forward, *backward, operation=_linear_both_ways)
 
 
+def _rotary_attention(
+    ops: Any, dy: Array, qkv: Array, lengths: Array, cos: Array, sin: Array
+) -> tuple[Array, Array]:
+    y, saved = ops.training_attention(qkv, lengths, Rotary(cos, sin), "int8")
+    return y, ops.attention_backward(dy, saved, lengths, Rotary(cos, sin))
+
+
 def attention(batches: list[list[int]] = BATCHES) -> None:
     for lengths, (heads, width) in combinations(
         map(np.array, batches), [(1, 6), (3, 32), (1, 40), (2, 64)]
     ):
         qkv = activations(lengths.sum(), 3, heads, width, std=1.5)
-        check("rotate", qkv, lengths, *rotary_tables(lengths.max(), width))
+        dy = activations(len(qkv), heads, width)
         check("attention", qkv, lengths)
-        check("attention_backward", activations(len(qkv), heads, width), qkv, lengths)
+        check("attention_backward", dy, qkv, lengths)
+        check(
+            "rotary attention",
+            dy,
+            qkv,
+            lengths,
+            *rotary_tables(lengths.max(), width),
+            operation=_rotary_attention,
+            tolerance=2 * ROUNDING,
+        )
     check("attention", activations(70, 3, 1, 8, std=300), np.array([70]))
 
 
@@ -187,9 +205,8 @@ def optimizers(shapes: tuple[tuple[int, int], ...] = ((1, 1), (7, 33), (136, 31)
     for shape in shapes:
         value, grad, mean = parameters(*shape), parameters(*shape), parameters(*shape)
         check("adamw", value, grad, mean, parameters(*shape) ** 2, 3, 0.1, 0.1, tolerance=1e-3)
-        check(
-            "muon", value, grad, mean, 0.1, 0.1, tolerance=0.1
-        )  # Newton-Schulz steps magnify rounding
+        # Newton-Schulz steps magnify rounding.
+        check("muon", value, grad, mean, 0.1, 0.1, tolerance=0.1)
 
 
 def _check_packed(name: str, *arguments: Any) -> None:
@@ -243,21 +260,9 @@ def crf(batches: list[list[int]] = BATCHES) -> None:
 
 
 def batches() -> None:
-    ids, labels = (
-        _rng.integers(2**17, size=999, dtype=np.int32),
-        _rng.integers(-1, 8, (999, 3), np.int8),
-    )
     for lengths in map(np.array, [*BATCHES, [300, 999]]):
-        starts, frames = _rng.integers(1000 - lengths), _rng.integers(5, size=(len(lengths), 2))
-        check("cut", ids, labels, starts, lengths, frames, tolerance=0)
-        check(
-            "bigram_buckets",
-            _rng.integers(2**17, size=lengths.sum()),
-            lengths,
-            240_000,
-            tolerance=0,
-        )
-        check("side_targets", _rng.choice([-1, 3, *[0] * 10], lengths.sum()), tolerance=0)
+        ids = _rng.integers(2**17, size=lengths.sum())
+        check("bigram_buckets", ids, lengths, 240_000, tolerance=0)
 
 
 def crowded() -> None:

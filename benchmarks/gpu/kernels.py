@@ -1,4 +1,4 @@
-"""Our product beside cuBLAS's, and our attention beside plain CuPy's and PyTorch's. All are checked first."""
+"""Our product beside cuBLAS's, and our attention beside CuPy's and PyTorch's, all checked first."""
 
 from collections.abc import Iterator
 from functools import partial

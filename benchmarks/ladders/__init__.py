@@ -1,4 +1,5 @@
-"""Two kernels, built up one idea at a time under one signature. docs/guide/8-cpu-kernels.md goes with them.
+"""Two kernels, built up one idea at a time under one signature. docs/guide/8-cpu-kernels.md goes
+with them.
 
 Each step runs on one core, beside the first step and beside NumPy on one core.
 """

@@ -1,4 +1,7 @@
-"""From the equation to the shipped kernel. Every step takes qkv [N, 3, H, D] and lengths to y [N, H, D]."""
+"""From the equation to the shipped kernel.
+
+Every step takes qkv [N, 3, H, D] and lengths to y [N, H, D].
+"""
 
 import numba
 import numpy as np
@@ -13,7 +16,10 @@ from pyseg_kernels.reference.softmax import softmax
 
 
 def padded_batch(qkv: Array, lengths: Array) -> Array:
-    """As a framework has it. The scores [B, H, T, T] go to memory and back for each part of the softmax."""
+    """As a framework has it.
+
+    The scores [B, H, T, T] go to memory and back for each part of the softmax.
+    """
     real = np.arange(lengths.max()) < lengths[:, None]  # [B, T]
     batch = np.zeros((*real.shape, *qkv.shape[1:]), np.float32)
     batch[real] = qkv
@@ -42,20 +48,21 @@ def _heads(
         rows, p = slice(first, first + length), scores[:length, : -(-length // LANES) * LANES]
         for h in range(qkv.shape[2]):
             pack_columns(qkv[rows, 1, h], keys)
-            multiply(qkv[rows, 0, h], keys, p, False)
+            multiply(qkv[rows, 0, h], keys, p)
             if vectors:
                 softmax_rows(p, length, scale)
             else:
                 _scalar_softmax(p, length, scale)
             pack_rows(qkv[rows, 2, h], values)
-            multiply(p[:, :length], values, y[rows, h], False)
+            multiply(p[:, :length], values, y[rows, h])
         first += length
 
 
 def fused(qkv: Array, lengths: Array, vectors: bool = False) -> Array:
     """One head at a time on the register tile, so that its scores stay in the cache.
 
-    The products are now so quick that the C library's exp, one number at a time, takes most of the time.
+    The products are now so quick that the C library's exp, one number at a time,
+    takes most of the time.
     """
     longest, width, y = int(lengths.max()), qkv.shape[3], empty(qkv[:, 0].shape)
     panels = empty(panel_shape(width, longest)), empty(panel_shape(longest, width))
@@ -64,7 +71,7 @@ def fused(qkv: Array, lengths: Array, vectors: bool = False) -> Array:
 
 
 def vector_softmax(qkv: Array, lengths: Array) -> Array:
-    """exp is a polynomial on whole vectors. But a long sequence's scores outgrow the level 1 cache."""
+    """exp is a polynomial on whole vectors. But a long sequence's scores outgrow level 1."""
     return fused(qkv, lengths, vectors=True)
 
 

@@ -1,4 +1,7 @@
-"""From three loops to the processor's limit. Every step is c [M, N] = a [M, K] @ b [K, N], on one core."""
+"""From three loops to the processor's limit.
+
+Every step is c [M, N] = a [M, K] @ b [K, N], on one core.
+"""
 
 import numba
 import numpy as np
@@ -14,7 +17,7 @@ from pyseg_kernels.cpu.vector import fill, fma
 
 @numba.njit(nogil=True)
 def three_loops(a: Array, b: Array) -> Array:
-    """The definition. Each addition waits for the one before, and each b[k, j] is on a new cache line."""
+    """The definition. Each addition waits for the last, and each b[k, j] is on a new cache line."""
     c = np.empty((len(a), b.shape[1]), np.float32)
     for i in range(len(a)):
         for j in range(b.shape[1]):
@@ -27,7 +30,8 @@ def three_loops(a: Array, b: Array) -> Array:
 
 @numba.njit(nogil=True)
 def swapped_loops(a: Array, b: Array) -> Array:
-    """With j innermost, memory is read in order and the sums are independent, so the compiler uses vectors.
+    """With j innermost, memory is read in order and the sums are independent, so the compiler uses
+    vectors.
 
     But every multiplication still costs two loads and a store.
     """
@@ -42,7 +46,8 @@ def swapped_loops(a: Array, b: Array) -> Array:
 
 @numba.njit(nogil=True)
 def register_tile(a: Array, b: Array) -> Array:
-    """ROWS × LANES sums stay in registers for the whole of K, and each vector of b is used ROWS times.
+    """ROWS × LANES sums stay in registers for the whole of K, and each vector of b is used ROWS
+    times.
 
     But those vectors lie a whole row of b apart, and so fight over a few places in the cache.
     """
@@ -59,7 +64,7 @@ def register_tile(a: Array, b: Array) -> Array:
 @numba.njit(nogil=True)
 def _pack_and_multiply(a: Array, b: Array, panels: Array, c: Array) -> None:
     pack_rows(b, panels)
-    multiply(a, panels, c, False)
+    multiply(a, panels, c)
 
 
 def packed_panels(a: Array, b: Array) -> Array:
@@ -72,7 +77,7 @@ def packed_panels(a: Array, b: Array) -> Array:
     return c
 
 
-# The shipped kernel takes a block of `a` that does fit, and fetches the next panel while it uses one.
+# The shipped kernel takes a block of `a` that does fit, and fetches each panel ahead of its use.
 STEPS = {
     "three loops": three_loops,
     "swapped loops": swapped_loops,

@@ -1,7 +1,10 @@
 """pyseg's numerical operations: arrays in, arrays out.
 
-A back end is a module with the functions of `reference`, which is the specification.
-`cpu` replaces the hot ones with Numba kernels, and `gpu` has CUDA kernels for all but decoding and int8.
+A back end is a module with the operations that interface.py lists. There are three:
+
+    reference   plain NumPy. It states the mathematics, and the others are tested against it.
+    cpu         Numba kernels.
+    gpu         CUDA kernels, launched through CuPy.
 
 Shapes: B sequences, T positions in one of them, C channels, H heads, D head width, V vocabulary,
 K tags. A batch is its sequences laid end to end, N = sum(lengths) rows in all, so nothing is
@@ -9,16 +12,11 @@ padded or masked. A backward function returns the gradient of its input, and add
 of its parameters to the arrays that it is given.
 """
 
-from importlib import import_module
-from types import ModuleType
-from typing import Any, TypeAlias
+from .interface import Array, Backend
 
-from numpy.typing import NDArray
+__all__ = ["BACKENDS", "Array", "Backend", "BackendError", "backend"]
 
-Array: TypeAlias = NDArray[Any]
-Backend: TypeAlias = ModuleType
-
-BACKENDS = {"numpy": "reference", "numba": "cpu", "cupy": "gpu"}
+BACKENDS = ("numpy", "numba", "cupy")
 
 
 class BackendError(RuntimeError):
@@ -26,7 +24,20 @@ class BackendError(RuntimeError):
 
 
 def backend(name: str) -> Backend:
-    """Import a back end by name. Only "numba" imports Numba, and only "cupy" CuPy."""
-    if name not in BACKENDS:
-        raise ValueError(f"unknown back end {name!r}: choose one of {', '.join(BACKENDS)}")
-    return import_module(f"{__name__}.{BACKENDS[name]}")
+    """Import a back end by name. Only "numba" imports Numba, and only "cupy" CuPy.
+
+    At each `return`, mypy checks that the module has every operation, with the right signature.
+    """
+    if name == "numpy":
+        from . import reference
+
+        return reference
+    if name == "numba":
+        from . import cpu
+
+        return cpu
+    if name == "cupy":
+        from . import gpu
+
+        return gpu
+    raise ValueError(f"unknown back end {name!r}: choose one of {', '.join(BACKENDS)}")

@@ -8,17 +8,18 @@ other threads and after `fork`. Only when sequences are too few to go round is a
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from numbers import Integral
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from .cores import usable_cores
+from .interface import Item, Result
 
-_count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_count = usable_cores()
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 _workers: list[Thread] = []
-_share: ContextVar[int] = ContextVar("share", default=1)
+_threads_per_item: ContextVar[int] = ContextVar("threads_per_item", default=1)
 
 
 def _forget_workers() -> None:
@@ -38,21 +39,33 @@ def thread_count() -> int:
 
 
 def set_threads(count: int) -> None:
-    """Use `count` threads from now on, on every back end. The default is one for each core."""
+    """Use `count` threads from now on, on every back end. The default is `usable_cores()`."""
     global _count
+    if isinstance(count, bool) or not isinstance(count, Integral):
+        raise ValueError(f"the number of threads must be a whole number, not {count!r}")
     if count < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
-    _count = count
+    _count = int(count)
 
 
 def threads_to_use() -> int:
-    """Inside `parallel_map`, how many threads an item has to itself. It is 1 unless the items are few."""
-    return _share.get()
+    """Inside `parallel_map`, how many threads an item has to itself: 1, unless items are few."""
+    return _threads_per_item.get()
 
 
 def _serve() -> None:
     while True:
-        _jobs.get()()
+        job = _jobs.get()
+        job()
+        del job  # or its results would stay alive until the next one
+
+
+def _start_workers() -> None:
+    """The caller of `parallel_map` works too, so the pool is one short of the count."""
+    while len(_workers) < _count - 1:
+        worker = Thread(target=_serve, name="pyseg", daemon=True)
+        _workers.append(worker)
+        worker.start()
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -61,12 +74,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     It is made of bare queues, because futures would add a twentieth to a small forward pass.
     """
     results: list[Any] = [None] * len(items)
-    share = max(1, _count // max(1, len(items)))
-    unclaimed = iter(range(len(items)))
+    threads_per_item = max(1, _count // max(1, len(items)))
+    unclaimed = iter(range(len(items)))  # every thread takes its next item from here
     outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
-    def drain() -> None:
-        outer = _share.set(share)
+    def take_items() -> None:
+        outer = _threads_per_item.set(threads_per_item)
         try:
             for index in unclaimed:
                 results[index] = function(items[index])
@@ -74,15 +87,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         except BaseException as error:
             list(unclaimed)  # after an error or Ctrl-C, leave the others nothing to start
             outcomes.put(error)
-        _share.reset(outer)
+        _threads_per_item.reset(outer)
 
-    helpers = min(_count, len(items)) - 1
-    while helpers > 0 and len(_workers) < _count - 1:
-        _workers.append(worker := Thread(target=_serve, name="pyseg", daemon=True))
-        worker.start()
-    for _ in range(helpers):
-        _jobs.put(drain)
-    drain()
+    for _ in range(min(_count, len(items)) - 1):
+        _start_workers()
+        _jobs.put(take_items)
+    take_items()
     for _ in items:
         if error := outcomes.get():
             raise error

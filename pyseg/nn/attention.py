@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.reference.attention import Rotary
+from pyseg_kernels.interface import Rotary
 
 from .basic import Linear, no_backward
 from .layer import Backward, Layer

@@ -1,10 +1,11 @@
 """The layers that are one operation each. Their mathematics is in `pyseg_kernels.reference`."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.interface import Packed
 
 from .layer import Backward, Layer, Parameter, Rng, Table, Weight
 
@@ -33,12 +34,13 @@ class Linear(Layer):
     def __init__(
         self, ops: Backend, inputs: int, outputs: int, gelu: bool = False, gain: float = 1.0
     ) -> None:
-        self.ops, self.gelu = ops, gelu
+        self.ops = ops
+        self.gelu = gelu
         self.weight = Weight(inputs, outputs, std=gain * inputs**-0.5)
         self.bias = Parameter(outputs)
         self.precision = "fp32"  # of the products, forward and backward
-        self.frozen: Any = None  # the weight, packed for inference
-        self._packed: dict[bool, Any] = {}  # for training, by whether it is the transpose
+        self.frozen: Packed = None  # the weight, packed for inference
+        self._packed: dict[bool, Packed] = {}  # for training, by whether it is the transpose
 
     def use_int8(self, int8: bool) -> None:
         self.precision = "int8" if int8 else "fp32"
@@ -50,7 +52,7 @@ class Linear(Layer):
     def freeze(self, precision: str) -> None:
         self.frozen = self.ops.pack(self.weight.value, precision)
 
-    def _pack(self, transpose: bool) -> Any:
+    def _pack(self, transpose: bool) -> Packed:
         """Quantising is slow, so an int8 weight is kept for all the shards of a step."""
         if transpose in self._packed:
             return self._packed[transpose]
@@ -72,10 +74,14 @@ class Linear(Layer):
 
 
 class LayerNorm(Layer):
-    """s = x + delta, and y = gain * (s - mean(s)) / std(s) + bias over the channels. Returns both."""
+    """Layer normalisation (Ba et al., 2016), fused with the residual sum before it.
+
+    Returns s = x + delta, and y = gain * (s - mean(s)) / std(s) + bias over the channels.
+    """
 
     def __init__(self, ops: Backend, width: int, eps: float) -> None:
-        self.ops, self.eps = ops, eps
+        self.ops = ops
+        self.eps = eps
         self.gain = Parameter(width, mean=1.0)
         self.bias = Parameter(width)
 
@@ -91,26 +97,31 @@ class LayerNorm(Layer):
 
 
 class Dropout(Layer):
-    """In training, zeroes a share `rate` of x."""
+    """In training, zeroes a share `rate` of x (Srivastava et al., 2014)."""
 
     def __init__(self, ops: Backend, rate: float) -> None:
-        self.ops, self.rate = ops, rate
+        self.ops = ops
+        self.rate = rate
 
     def __call__(self, x: Array, rng: Rng) -> tuple[Array, Backward]:
         if rng is None or not self.rate:
             return x, lambda dy: dy
         seed = int(rng.integers(2**63))
-        return self.ops.dropout(x, self.rate, seed), lambda dy: self.ops.dropout(
-            dy, self.rate, seed
-        )
+
+        def backward(dy: Array) -> Array:
+            return self.ops.dropout(dy, self.rate, seed)  # the same seed gives the same mask
+
+        return self.ops.dropout(x, self.rate, seed), backward
 
 
 class Convolution(Layer):
-    """Mixes each channel with itself at `size` neighbouring positions. It starts close to the identity."""
+    """A depthwise convolution: mixes each channel with itself at `size` neighbouring positions."""
 
     def __init__(self, ops: Backend, width: int, size: int) -> None:
         self.ops = ops
-        self.taps = Parameter(size, width, mean=np.eye(size)[size // 2, :, None], std=0.25)
+        identity = np.zeros((size, 1))  # the taps start close to passing x through
+        identity[size // 2] = 1
+        self.taps = Parameter(size, width, mean=identity, std=0.25)
 
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
         def backward(dy: Array) -> Array:

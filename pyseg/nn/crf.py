@@ -1,4 +1,4 @@
-"""A linear-chain conditional random field."""
+"""A linear-chain conditional random field (Lafferty et al., 2001)."""
 
 from pyseg_kernels import Array, Backend
 
@@ -6,10 +6,14 @@ from .layer import Layer, Parameter
 
 
 class CRF(Layer):
-    """P(y) = exp(Σ_t emissions[t, y_t] + transitions[y_(t-1), y_t]) / Z, over the `allowed` [K, K] moves."""
+    """P(y) = exp(Σ_t emissions[t, y_t] + transitions[y_(t-1), y_t]) / Z
+
+    Z is that exponential summed over every path whose moves are all `allowed` [K, K].
+    """
 
     def __init__(self, ops: Backend, allowed: Array) -> None:
-        self.ops, self.allowed = ops, allowed
+        self.ops = ops
+        self.allowed = allowed
         self.transitions = Parameter(*allowed.shape)
 
     def loss(

@@ -1,4 +1,4 @@
-"""Device arrays, as strict as CuPy's: they do not mix with NumPy's. Waits for the device are counted."""
+"""Device arrays that, like CuPy's, do not mix with NumPy's. Waits for the device are counted."""
 
 import ctypes
 import math

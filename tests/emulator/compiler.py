@@ -46,9 +46,8 @@ class Compiler:
     def __init__(self, folder):
         self.folder = folder
         scheduler = self._build((HERE / "scheduler.cpp").read_text(), "-O2")
-        self.launch = ctypes.PyDLL(
-            scheduler, ctypes.RTLD_GLOBAL
-        ).launch  # it keeps the GIL, as its lock
+        # PyDLL keeps the GIL during a launch, which serves as the scheduler's lock.
+        self.launch = ctypes.PyDLL(scheduler, ctypes.RTLD_GLOBAL).launch
         self.launch.restype = ctypes.c_char_p
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         self.launch.argtypes = [pointer, *[ctypes.c_uint] * 4, size, pointer, pointer, size]

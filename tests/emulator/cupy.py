@@ -12,12 +12,12 @@ __all__ = ["RawModule", "asarray", "concatenate", "cuda", "empty", "exp", "ndarr
 __version__ = "14.0.0"
 
 concatenate, exp = on_device(np.concatenate), on_device(np.exp)
-# The device's clock is made up: a kernel takes one tick, and a call of cuBLAS as many as a test likes.
+# The device's clock is made up: a kernel takes one tick, and cuBLAS as many as a test likes.
 machine = SimpleNamespace(compiler=None, clock=0, cublas_ticks=0.5)
 
 
 def _argument(x):
-    """CuPy takes a Python number for 64 bits and None for a pointer to nonsense, so only these are safe."""
+    """Only these are safe: CuPy passes a Python number as 64 bits, and None as a wild pointer."""
     if isinstance(x, ndarray):
         return np.array(x.data.ptr, np.uint64)
     assert isinstance(x, np.generic), f"{x!r} has no definite type"

@@ -1,11 +1,20 @@
-// As much of CUDA as pyseg's kernels use, for an ordinary C++ compiler. scheduler.cpp runs the threads.
+// As much of CUDA as pyseg's kernels use, for an ordinary C++ compiler. scheduler.cpp runs the
+// threads.
 #pragma once
 
 typedef decltype(sizeof 0) size_t;
-struct alignas(16) uint4 { unsigned x, y, z, w; };
-struct alignas(16) float4 { float x, y, z, w; };
-struct alignas(8) float2 { float x, y; };
-struct dim3 { unsigned x, y, z; };
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+struct alignas(8) float2 {
+  float x, y;
+};
+struct dim3 {
+  unsigned x, y, z;
+};
 
 extern dim3 threadIdx, blockIdx, gridDim;
 void __syncthreads();
@@ -18,8 +27,13 @@ void declare_shared(void* memory, size_t bytes);
 void* dynamic_shared();
 [[noreturn]] void fail(const char* reason);
 
-// Hands a kernel its arguments as the driver does, as bytes. It also checks how many of them there are.
-struct Arguments { void** values; size_t* sizes; size_t count, used; };
+// Hands a kernel its arguments as the driver does, as bytes. It also checks how many of them there
+// are.
+struct Arguments {
+  void** values;
+  size_t* sizes;
+  size_t count, used;
+};
 
 template <class T>
 T next(Arguments& arguments) {
@@ -38,12 +52,16 @@ void call(void (*kernel)(T...), Arguments arguments) {
 }
 }  // namespace emulator
 
-// A PTX instruction becomes a call of the function with its name, on its operands as its text orders them.
+// A PTX instruction becomes a call of the function with its name, on its operands as its text
+// orders them.
 namespace ptx {
-void mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32(float&, float&, float&, float&, unsigned, unsigned,
-    unsigned, unsigned, unsigned, unsigned, float, float, float, float);
-void ldmatrix_sync_aligned_m8n8_x4_shared_b16(unsigned&, unsigned&, unsigned&, unsigned&, unsigned row);
-void ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16(unsigned&, unsigned&, unsigned&, unsigned&, unsigned row);
+void mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32(float&, float&, float&, float&, unsigned,
+                                                         unsigned, unsigned, unsigned, unsigned,
+                                                         unsigned, float, float, float, float);
+void ldmatrix_sync_aligned_m8n8_x4_shared_b16(unsigned&, unsigned&, unsigned&, unsigned&,
+                                              unsigned row);
+void ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16(unsigned&, unsigned&, unsigned&, unsigned&,
+                                                    unsigned row);
 void cp_async_cg_shared_global(unsigned target, const void* source, int bytes, int source_bytes);
 void cp_async_commit_group();
 void cp_async_wait_group(int pending);

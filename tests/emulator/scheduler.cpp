@@ -1,8 +1,8 @@
 // Runs a kernel on the CPU, a block at a time, with a fibre for each thread.
 //
-// It is as unkind as a GPU may be. A warp runs alone until it meets a barrier, and a lane until it needs its
-// warp. The order of blocks, warps and lanes keeps reversing. Shared memory starts as NaN. An asynchronous
-// copy spoils its target at once, and arrives only when it is awaited.
+// It is as unkind as a GPU may be. A warp runs alone until it meets a barrier, and a lane until it
+// needs its warp. The order of blocks, warps and lanes keeps reversing. Shared memory starts as
+// NaN. An asynchronous copy spoils its target at once, and arrives only when it is awaited.
 #include <setjmp.h>
 #include <signal.h>
 #include <ucontext.h>
@@ -17,7 +17,8 @@ dim3 threadIdx, blockIdx, gridDim;
 
 namespace {
 constexpr int WARP = 32, MOST_THREADS = 1024, STACK = 1 << 16;
-constexpr size_t DEFAULT_SHARED = 48 << 10, MOST_SHARED = 99 << 10;  // the least of any GPU since sm_80
+constexpr size_t DEFAULT_SHARED = 48 << 10,
+                 MOST_SHARED = 99 << 10;  // the least of any GPU since sm_80
 
 enum State { READY, AT_WARP, AT_BLOCK, DONE };
 typedef void Collective(void** operands);  // of the 32 lanes
@@ -62,7 +63,8 @@ void fibre() {
   for (;; pause(DONE)) kernel(arguments);
 }
 
-// A switch of ucontext costs a system call, so it only starts a fibre, which then serves block after block.
+// A switch of ucontext costs a system call, so it only starts a fibre, which then serves block
+// after block.
 void resume(int index) {
   Thread& thread = threads[threadIdx.x = index];
   if (_setjmp(scheduler)) return;
@@ -84,7 +86,8 @@ void run_warp(Thread* lanes) {
     for (int i = 0; i < WARP; ++i) {
       if (lanes[in_turn(i, WARP)].state == READY) resume(lanes - threads + in_turn(i, WARP));
     }
-    if (std::none_of(lanes, lanes + WARP, [](Thread& lane) { return lane.state == AT_WARP; })) return;
+    if (std::none_of(lanes, lanes + WARP, [](Thread& lane) { return lane.state == AT_WARP; }))
+      return;
     void* operands[WARP];
     for (int i = 0; i < WARP; ++i) {
       if (lanes[i].state != AT_WARP || lanes[i].collective != lanes[0].collective) {
@@ -104,7 +107,8 @@ void run_block(int count, size_t dynamic_bytes) {
   for (int done = 0; done < count;) {
     for (int i = 0; i < count; ++i) threads[i].state = READY;
     for (int i = 0; i < count / WARP; ++i) run_warp(threads + in_turn(i, count / WARP) * WARP);
-    done = std::count_if(threads, threads + count, [](Thread& thread) { return thread.state == DONE; });
+    done = std::count_if(threads, threads + count,
+                         [](Thread& thread) { return thread.state == DONE; });
     if (done && done < count) emulator::fail("only part of a block reached a barrier");
   }
 }
@@ -112,7 +116,8 @@ void run_block(int count, size_t dynamic_bytes) {
 // A shared address is a region's number and an offset into it.
 char* shared_bytes(unsigned address, size_t bytes) {
   const Region& region = shared.at(address >> 20);
-  if (address % 16 || address % (1 << 20) + bytes > region.bytes) emulator::fail("a bad shared address");
+  if (address % 16 || address % (1 << 20) + bytes > region.bytes)
+    emulator::fail("a bad shared address");
   return region.start + address % (1 << 20);
 }
 
@@ -160,7 +165,8 @@ void load_matrices(void** operands) {
   }
 }
 
-void load(Collective* collective, unsigned& a, unsigned& b, unsigned& c, unsigned& d, unsigned row) {
+void load(Collective* collective, unsigned& a, unsigned& b, unsigned& c, unsigned& d,
+          unsigned row) {
   Load own = {(unsigned short*)shared_bytes(row, 16)};
   meet(collective, &own);
   a = own.pairs[0], b = own.pairs[1], c = own.pairs[2], d = own.pairs[3];
@@ -215,7 +221,8 @@ void emulator::declare_shared(void* memory, size_t bytes) {
     if (region.start == memory) return;
     fixed += region.start == dynamic ? 0 : region.bytes;
   }
-  if (memory == dynamic ? bytes > MOST_SHARED : fixed > DEFAULT_SHARED) fail("too much shared memory");
+  if (memory == dynamic ? bytes > MOST_SHARED : fixed > DEFAULT_SHARED)
+    fail("too much shared memory");
   shared.push_back({(char*)memset(memory, 0xff, bytes), bytes});
 }
 
@@ -226,26 +233,28 @@ void emulator::fail(const char* reason) {
   siglongjmp(launcher, 1);
 }
 
-void ptx::mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32(float& d0, float& d1, float& d2, float& d3,
-                                                              unsigned a0, unsigned a1, unsigned a2,
-                                                              unsigned a3, unsigned b0, unsigned b1, float c0,
-                                                              float c1, float c2, float c3) {
+void ptx::mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32(float& d0, float& d1, float& d2,
+                                                              float& d3, unsigned a0, unsigned a1,
+                                                              unsigned a2, unsigned a3, unsigned b0,
+                                                              unsigned b1, float c0, float c1,
+                                                              float c2, float c3) {
   Product own = {{a0, a1, a2, a3}, {b0, b1}, {c0, c1, c2, c3}};
   meet(multiply, &own);
   d0 = own.c[0], d1 = own.c[1], d2 = own.c[2], d3 = own.c[3];
 }
 
-void ptx::ldmatrix_sync_aligned_m8n8_x4_shared_b16(unsigned& a, unsigned& b, unsigned& c, unsigned& d,
-                                                   unsigned row) {
+void ptx::ldmatrix_sync_aligned_m8n8_x4_shared_b16(unsigned& a, unsigned& b, unsigned& c,
+                                                   unsigned& d, unsigned row) {
   load(load_matrices<false>, a, b, c, d, row);
 }
 
-void ptx::ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16(unsigned& a, unsigned& b, unsigned& c, unsigned& d,
-                                                         unsigned row) {
+void ptx::ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16(unsigned& a, unsigned& b, unsigned& c,
+                                                         unsigned& d, unsigned row) {
   load(load_matrices<true>, a, b, c, d, row);
 }
 
-void ptx::cp_async_cg_shared_global(unsigned target, const void* source, int bytes, int source_bytes) {
+void ptx::cp_async_cg_shared_global(unsigned target, const void* source, int bytes,
+                                    int source_bytes) {
   if ((size_t)source % bytes) emulator::fail("a misaligned asynchronous copy");
   char* place = (char*)memset(shared_bytes(target, bytes), 0xff, bytes);
   current().copies.push_back({place, source, bytes, source_bytes, current().groups});
@@ -267,16 +276,18 @@ void ptx::cvt_rn_bf16x2_f32(unsigned& pair, float high, float low) {
 }
 
 // Returns what went wrong, or null.
-extern "C" const char* launch(void (*entry)(emulator::Arguments), unsigned x, unsigned y, unsigned z,
-                              int count, size_t dynamic_bytes, void** values, size_t* sizes,
-                              size_t argument_count) {
+extern "C" const char* launch(void (*entry)(emulator::Arguments), unsigned x, unsigned y,
+                              unsigned z, int count, size_t dynamic_bytes, void** values,
+                              size_t* sizes, size_t argument_count) {
   static const int signals[] = {SIGSEGV, SIGILL, SIGTRAP};
   struct sigaction handler = {}, previous[3];
   handler.sa_handler = on_signal;
   for (int i = 0; i < 3; ++i) sigaction(signals[i], &handler, &previous[i]);
-  kernel = entry, arguments = {values, sizes, argument_count}, gridDim = {x, y, z}, failure = nullptr;
+  kernel = entry, arguments = {values, sizes, argument_count}, gridDim = {x, y, z},
+  failure = nullptr;
   if (!sigsetjmp(launcher, true)) {
-    if (count % WARP || count > MOST_THREADS || y > 65535 || z > 65535) emulator::fail("a bad grid or block");
+    if (count % WARP || count > MOST_THREADS || y > 65535 || z > 65535)
+      emulator::fail("a bad grid or block");
     const bool backwards = reversed;
     for (unsigned i = 0; i < x * y * z; ++i) {
       const unsigned block = backwards ? x * y * z - 1 - i : i;

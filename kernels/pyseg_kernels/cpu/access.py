@@ -35,9 +35,7 @@ from .jit import inline
 from .target import LANES, ROWS
 
 CACHE_LINE = 64  # bytes
-BLOCK = max(
-    8, LANES // 2
-)  # the side of a square of 4-byte elements that is transposed in registers
+BLOCK = max(8, LANES // 2)  # the side of a square that is transposed in registers
 
 
 def _register_dtype(array: Any) -> types.Type:

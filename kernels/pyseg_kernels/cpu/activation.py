@@ -19,14 +19,8 @@ from .vector import (
 )
 
 LOG2_E = math.log2(math.e)
-_EXP2_FIT = (
-    1.0,
-    0.693146978,
-    0.24022242,
-    0.0555073376,
-    0.00967151798,
-    0.00132647423,
-)  # 2^f on ±1/2, to 1e-7
+# 2^f for f within ±1/2, to 1e-7
+_EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)
 EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
 _SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal
@@ -54,7 +48,8 @@ def exact_polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 def _exp2(x: Vector) -> Vector:
     """2^x = 2^n 2^f, where n is the nearest whole number. For |x| < 126."""
     rounded = x + EXPONENT_ROUNDER
-    return shift_to_exponent(rounded) * _polynomial(x - (rounded - EXPONENT_ROUNDER), _EXP2_FIT)
+    fraction = x - (rounded - EXPONENT_ROUNDER)
+    return shift_to_exponent(rounded) * _polynomial(fraction, _EXP2_FIT)
 
 
 @inline

@@ -1,16 +1,19 @@
-"""Fused attention: one head of one sequence at a time, so that its scores never leave the cache."""
+"""Attention in floats, and the choice between that, int16.py and bf16_attention.py.
+
+Each takes one head of one sequence at a time, so that its scores never leave the cache.
+"""
 
 import numpy as np
 
 from .. import Array
-from ..reference.attention import Rotary
+from ..interface import Rotary
 from . import bf16_attention
 from .access import load, load_tile, store
 from .activation import exp
 from .int16 import int16_attention
 from .jit import kernel, subroutine
 from .memory import empty
-from .product import multiply, pack_columns, pack_rows, panel_shape
+from .product import multiply, pack_columns, pack_rows, panel_shape, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
@@ -26,8 +29,9 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
     for length in lengths:
         for t in range(length):
             for j in range(0, width, LANES):
-                cosine, sine = load(cos, (t, j)), load(sin, (t, j))
-                for part in range(2):
+                cosine = load(cos, (t, j))
+                sine = load(sin, (t, j))
+                for part in range(2):  # the queries and the keys
                     for h in range(heads):
                         x = load(qkv, (first + t, part, h, j))
                         store(qkv, (first + t, part, h, j), x * cosine + swap_pairs(x) * sine)
@@ -39,7 +43,8 @@ def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
 def softmax_rows(scores: Array, length: int, scale: float) -> None:
     """scores <- softmax(scale * scores)"""
     for i in range(0, len(scores), ROWS):
-        top, sums = row_maxima(scores, i, length), fill(0.0)
+        top = row_maxima(scores, i, length)
+        sums = fill(0.0)
         for j in range(0, length, LANES):
             weights = exp(load_tile(scores, (i, j)) - top, scale)
             store(scores, (i, j), weights)
@@ -63,44 +68,55 @@ def _forward(
             pack_rows(qkv[rows, 2, h], values)
             for top in range(0, length, QUERIES):
                 queries = slice(first + top, first + min(top + QUERIES, length))
-                p = scores[: queries.stop - queries.start, : -(-length // LANES) * LANES]
-                multiply(qkv[queries, 0, h], keys, p, False)
+                p = scores[: queries.stop - queries.start, : whole_vectors(length)]
+                multiply(qkv[queries, 0, h], keys, out=p)
                 softmax_rows(p, length, scale)
-                multiply(p[:, :length], values, y[queries, h], False)
+                multiply(p[:, :length], values, out=y[queries, h])
         first += length
     acquire_spinlock()
+
+
+@subroutine
+def _softmax_backward(p: Array, dp: Array, length: int, scale: float) -> None:
+    """dp <- scale * p (dp - Σ p dp)"""
+    for i in range(0, length, ROWS):
+        sums = fill(0.0)
+        for j in range(0, length, LANES):
+            sums = fma(load_tile(p, (i, j)), load_tile(dp, (i, j)), sums)
+        mean = total(sums)
+        for j in range(0, length, LANES):
+            store(dp, (i, j), load_tile(p, (i, j)) * (load_tile(dp, (i, j)) - mean) * scale)
 
 
 @kernel
 def _backward(
     dy: Array, qkv: Array, lengths: Array, wide: Array, tall: Array, scores: Array, dqkv: Array
 ) -> None:
+    """`wide` has room for the panels of a matrix [D, T], and `tall` for those of one [T, D]."""
+    release_spinlock()
     scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
-        rows, whole = slice(first, first + length), -(-length // LANES) * LANES
-        p, ds = scores[0, :length, :whole], scores[1, :length, :whole]
+        rows = slice(first, first + length)
+        p = scores[0, :length, : whole_vectors(length)]
+        ds = scores[1, :length, : whole_vectors(length)]
         for h in range(qkv.shape[2]):
-            q, k, v, do = qkv[rows, 0, h], qkv[rows, 1, h], qkv[rows, 2, h], dy[rows, h]
-            for left, right, out in ((q, k, p), (do, v, ds)):
-                pack_columns(right, wide)
-                multiply(left, wide, out, False)
+            q, k, v = qkv[rows, 0, h], qkv[rows, 1, h], qkv[rows, 2, h]
+            dq, dk, dv = dqkv[rows, 0, h], dqkv[rows, 1, h], dqkv[rows, 2, h]
+            pack_columns(k, wide)
+            multiply(q, wide, out=p)
             softmax_rows(p, length, scale)
-            for i in range(0, length, ROWS):  # ds holds dP, and becomes dS / √D
-                sums = fill(0.0)
-                for j in range(0, length, LANES):
-                    sums = fma(load_tile(p, (i, j)), load_tile(ds, (i, j)), sums)
-                mean = total(sums)
-                for j in range(0, length, LANES):
-                    store(ds, (i, j), load_tile(p, (i, j)) * (load_tile(ds, (i, j)) - mean) * scale)
-            for part, left, right in (
-                (0, ds[:, :length], k),
-                (1, ds.T[:length], q),
-                (2, p.T[:length], do),
-            ):
-                pack_rows(right, tall)
-                multiply(left, tall, dqkv[rows, part, h], False)
+            pack_columns(v, wide)
+            multiply(dy[rows, h], wide, out=ds)  # dP, for now
+            _softmax_backward(p, ds, length, scale)
+            pack_rows(k, tall)
+            multiply(ds[:, :length], tall, out=dq)
+            pack_rows(q, tall)
+            multiply(ds.T[:length], tall, out=dk)
+            pack_rows(dy[rows, h], tall)
+            multiply(p.T[:length], tall, out=dv)
         first += length
+    acquire_spinlock()
 
 
 def attention(

@@ -9,6 +9,7 @@ from .spinlock import acquire_spinlock, release_spinlock
 
 @inline
 def _alike(recent: Array, v: int, w: int) -> bool:
+    """Whether two hypotheses agree on all their recent choices but the oldest."""
     r = recent.shape[1] - 1
     while r > 0 and recent[v, r] == recent[w, r]:
         r -= 1
@@ -21,7 +22,8 @@ def _merge(candidates: Array, recent: Array) -> None:
         for v in range(w):
             if _alike(recent, v, w):
                 for k in range(candidates.shape[1]):
-                    candidates[w if candidates[v, k] >= candidates[w, k] else v, k] = -np.inf
+                    loser = w if candidates[v, k] >= candidates[w, k] else v
+                    candidates[loser, k] = -np.inf
 
 
 @inline
@@ -33,24 +35,27 @@ def _worse(values: Array, i: int, j: int) -> bool:
 def _sink(values: Array, heap: Array, place: int, entry: int) -> None:
     """Put `entry` at `place` or below it, in a heap of indices that has the worst value on top."""
     while 2 * place + 1 < len(heap):
-        left, right = 2 * place + 1, min(2 * place + 2, len(heap) - 1)
+        left = 2 * place + 1
+        right = min(left + 1, len(heap) - 1)
         child = right if _worse(values, heap[right], heap[left]) else left
         if _worse(values, entry, heap[child]):
             break
-        heap[place], place = heap[child], child
+        heap[place] = heap[child]
+        place = child
     heap[place] = entry
 
 
 @subroutine
 def _select(values: Array, best: Array) -> None:
     """Fill `best` with the indices of the largest values, in order."""
-    for i in range(len(best) - 1, -1, -1):
+    for i in range(len(best) - 1, -1, -1):  # a heap of the first few
         _sink(values, best, i, i)
-    for i in range(len(best), len(values)):
+    for i in range(len(best), len(values)):  # any better one replaces its worst
         if values[i] > values[best[0]]:
             _sink(values, best, 0, i)
-    for size in range(len(best) - 1, 0, -1):
-        entry, best[size] = best[size], best[0]
+    for size in range(len(best) - 1, 0, -1):  # heapsort
+        entry = best[size]
+        best[size] = best[0]
         _sink(values, best[:size], 0, entry)
 
 
@@ -71,15 +76,20 @@ def _keep_best(
             _merge(candidates[a], recent[a])
         _select(flat[a], parents[a])
         for w, best in enumerate(parents[a]):
+            parent, choice = divmod(best, choices)
             for r in range(1, recent.shape[2]):
-                later[a, w, r - 1] = recent[a, best // choices, r]
-            later[a, w, -1] = best % choices
-            parents[a, w], scores[a, w] = a * beam + best // choices, flat[a, best]
+                later[a, w, r - 1] = recent[a, parent, r]
+            later[a, w, -1] = choice
+            parents[a, w] = a * beam + parent
+            scores[a, w] = flat[a, best]
     acquire_spinlock()
 
 
 def keep_best(candidates: Array, recent: Array, merge: bool) -> tuple[Array, Array, Array]:
-    shape = candidates.shape[:2]
-    results = np.empty(shape, np.int64), np.empty_like(recent), np.empty(shape)
-    _keep_best(candidates, candidates.reshape(len(candidates), -1), recent, merge, *results)
-    return results
+    count, beam, choices = candidates.shape
+    flat = candidates.reshape(count, beam * choices)
+    parents = np.empty((count, beam), np.int64)
+    later = np.empty_like(recent)
+    scores = np.empty((count, beam))
+    _keep_best(candidates, flat, recent, merge, parents, later, scores)
+    return parents, later, scores

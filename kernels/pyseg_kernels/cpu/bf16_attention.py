@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from ..reference.attention import Rotary
+from ..interface import Rotary
 from .access import (
     as_matrix,
     as_pairs,
@@ -29,7 +29,7 @@ from .bfloat16 import BF16
 from .jit import inline, kernel, subroutine
 from .levels import interleave_bf16
 from .memory import empty
-from .product import bf16_tile, pack_columns, panel_shape
+from .product import bf16_tile, pack_columns, panel_shape, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import BF16_DOT, LANES, ROWS
@@ -49,11 +49,6 @@ def suits(qkv: Array, lengths: Array) -> bool:
     return BF16_DOT and qkv.shape[3] % 2 == 0 and max(lengths.tolist()) <= LONGEST
 
 
-@inline
-def whole_vectors(length: int) -> int:
-    return -(-length // LANES) * LANES
-
-
 @subroutine
 def _pack_row_pairs(b: Array, panels: Array) -> None:
     """Pack b [K, N] as a right-hand factor: neighbours in a column make a pair."""
@@ -70,7 +65,7 @@ def _rotated(x: Tile, cos: Vector, sin: Vector) -> Tile:
 
 @subroutine
 def _round_inputs(qkv: Array, rotary: Rotary | None, rounded: Array) -> None:
-    """One sequence's qkv [T, 3, H, D] -> rounded [3, H, T, D], with the queries and keys rotated."""
+    """One sequence's qkv [T, 3, H, D] -> rounded [3, H, T, D], with q and k rotated."""
     length, _, heads, width = qkv.shape
     for t in range(length):
         for part in range(3):
@@ -258,7 +253,7 @@ def _backward(
             ds = as_pairs(scratch.ds)[:length, :pairs]
             ds_transposed = scratch.ds_transposed[:pairs, :length].T
             p_transposed = scratch.p_transposed[:pairs, :length].T
-            # The next head, or else the first one of the next sequence.
+            # The next head, or else the first one of the next sequence, is fetched meanwhile.
             upcoming = saved.qkv[:, h + 1, rows] if h + 1 < heads else saved.qkv[:, 0, rows.stop :]
             _gradient(ds, k, scratch.tall, rotary, dqkv[rows, 0, h], upcoming[0])
             _gradient(ds_transposed, q, scratch.tall, rotary, dqkv[rows, 1, h], upcoming[1])

@@ -5,25 +5,22 @@ from .access import copy_row
 from .jit import kernel
 from .linear import Factor, Packed, affine_from_panel, factor
 from .memory import empty
+from .product import whole_vectors
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES
 
 
 @kernel
 def _class_linear(
-    x: Array,
-    classes: Array,
-    weight: Factor,
-    bias: Array,
-    wide: Array,
-    y: Array,
+    x: Array, classes: Array, weight: Factor, bias: Array, wide: Array, y: Array
 ) -> None:
     release_spinlock()
     size = y.shape[2]
     for a, number in enumerate(classes):
-        first, skipped = divmod(number * size, LANES)
-        whole_panels = wide[:, : -(-(skipped + size) // LANES) * LANES]
-        affine_from_panel(x[a], weight, bias, first, whole_panels)
+        # A class need not start where a panel does, so whole panels are computed into `wide`.
+        first_panel, skipped = divmod(number * size, LANES)
+        out = wide[:, : whole_vectors(skipped + size)]
+        affine_from_panel(x[a], weight, bias, first_panel, out)
         for w in range(len(wide)):
             copy_row(wide[w, skipped : skipped + size], y[a, w])
     acquire_spinlock()

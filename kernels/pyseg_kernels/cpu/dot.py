@@ -1,7 +1,12 @@
-"""The step inside a matrix product, for floats and for integers.
+"""The loop inside a matrix product, for every type of number.
 
-An int32 matrix [M, K/4] stands for an int8 matrix [M, K], and a uint32 matrix [M, K/2] for an int16 one.
-So one tile serves all three kinds.
+Narrow numbers are packed along the summed axis, so that an element is always four bytes and one
+tile serves them all. The types of the elements and of the sums say what they are:
+
+    float32 elements                    floats
+    int32 elements                      four int8 each
+    uint32 elements, integer sums       two int16 each
+    uint32 elements, float sums         two bfloat16 each
 """
 
 from functools import reduce
@@ -30,57 +35,65 @@ from .emit import (
     row_by_row,
     shuffle,
 )
-from .target import BYTE_DOT, BYTE_OFFSET, LANES, ROWS
-
-_REGISTER_LANES = {"vnni512": 16, "avx512": 16, "vnni256": 8, "avx2": 8, "sdot": 4, "portable": 4}[
-    BYTE_DOT
-]
+from .target import BYTE_DOT, BYTE_OFFSET, LANES, REGISTER_LANES, ROWS
 
 
 def _dot_quads(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     """In each lane of one register, sums + the dot product of a's four bytes with b's."""
-    n = _REGISTER_LANES
     if BYTE_DOT.startswith("vnni"):
-        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * n}", sums.type, sums, a, b)
+        name = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}"
+        return call(builder, name, sums.type, sums, a, b)
     if BYTE_DOT == "portable":
-        return _widened_dot(builder, sums, a, b, 4)
-    a, b = (builder.bitcast(x, ir.VectorType(I8, 4 * n)) for x in (a, b))
+        return _widened_dot(builder, sums, a, b, count=4)
+    a = builder.bitcast(a, ir.VectorType(I8, 4 * REGISTER_LANES))
+    b = builder.bitcast(b, a.type)
     if BYTE_DOT == "sdot":
         return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, a, b)
-    # pmaddubsw adds two unsigned × signed products into 16 bits, and saturates. With b's sign moved onto a,
-    # the sum is at most 2 * 127 * 128, which fits. Flipping a's bits is quicker than negating it, but gives
-    # -a - 1. So a product with a negative b is |b| too small, and the sums start that much higher.
-    size = call(builder, f"llvm.abs.v{4 * n}i8", b.type, b, ir.IntType(1)(0))
-    signed = builder.xor(a, builder.sext(builder.icmp_signed("<", b, b.type(None)), b.type))
+    return _dot_quads_without_vnni(builder, sums, a, b)
+
+
+def _dot_quads_without_vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """pmaddubsw adds two products of an unsigned and a signed byte into 16 bits, and saturates.
+
+    With b's sign moved onto a, that sum is at most 2 * 127 * 128, which fits. Flipping a's bits is
+    quicker than negating it, but gives -a - 1. So a product with a negative b comes out |b| too
+    small, which `cancel_surplus` makes up for.
+    """
     if BYTE_DOT == "avx2":
-        bytes_name, words_name = "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"
+        multiply_bytes = "llvm.x86.avx2.pmadd.ub.sw"
+        multiply_words = "llvm.x86.avx2.pmadd.wd"
     else:
-        bytes_name, words_name = "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"
-    pairs = call(builder, bytes_name, ir.VectorType(I16, 2 * n), size, signed)
-    return builder.add(sums, call(builder, words_name, sums.type, pairs, pairs.type([1] * 2 * n)))
+        multiply_bytes = "llvm.x86.avx512.pmaddubs.w.512"
+        multiply_words = "llvm.x86.avx512.pmaddw.d.512"
+    magnitude = call(builder, f"llvm.abs.v{b.type.count}i8", b.type, b, ir.IntType(1)(0))
+    negative = builder.sext(builder.icmp_signed("<", b, b.type(None)), b.type)  # all ones, or none
+    words = ir.VectorType(I16, 2 * REGISTER_LANES)
+    pairs = call(builder, multiply_bytes, words, magnitude, builder.xor(a, negative))
+    ones = words([1] * words.count)
+    return builder.add(sums, call(builder, multiply_words, sums.type, pairs, ones))
 
 
 def _widened_dot(builder: Any, sums: Any, a: Any, b: Any, count: int) -> Any:
     """In plain LLVM: sums + the dot product of the `count` numbers in each lane of a and of b."""
-    size = count * _REGISTER_LANES
-    narrow, wide = ir.VectorType(ir.IntType(32 // count), size), ir.VectorType(I32, size)
+    size = count * REGISTER_LANES
+    narrow = ir.VectorType(ir.IntType(32 // count), size)
+    wide = ir.VectorType(I32, size)
     products = builder.mul(*(builder.sext(builder.bitcast(x, narrow), wide) for x in (a, b)))
     parts = (shuffle(builder, products, products, range(i, size, count)) for i in range(count))
     return builder.add(sums, reduce(builder.add, parts))
 
 
 def _dot_pairs(builder: Any, sums: Any, a: Any, b: Any) -> Any:
-    """In each lane of one register, sums + the dot product of a's two numbers with b's."""
+    """In each lane of one register, sums + the dot product of a's two int16 with b's."""
     if BYTE_DOT.startswith("vnni"):
-        return call(
-            builder, f"llvm.x86.avx512.vpdpwssd.{32 * _REGISTER_LANES}", sums.type, sums, a, b
-        )
-    return _widened_dot(builder, sums, a, b, 2)  # LLVM finds pmaddwd or smull by itself
+        name = f"llvm.x86.avx512.vpdpwssd.{32 * REGISTER_LANES}"
+        return call(builder, name, sums.type, sums, a, b)
+    return _widened_dot(builder, sums, a, b, count=2)  # LLVM finds pmaddwd or smull by itself
 
 
 def _dot_bf16(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     """In each lane of one register, sums + the dot product of a's two bfloat16 with b's."""
-    halves = ir.VectorType(BFloatType(), 2 * _REGISTER_LANES)
+    halves = ir.VectorType(BFloatType(), 2 * REGISTER_LANES)
     a, b = builder.bitcast(a, halves), builder.bitcast(b, halves)
     return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, a, b)
 
@@ -95,7 +108,7 @@ def _multiply_add(builder: Any, sums_dtype: Any, dtype: Any, sums: Any, a: Any, 
         dot = _dot_quads
     else:
         dot = _dot_pairs
-    return register_by_register(builder, dot, _REGISTER_LANES, sums, a, b)
+    return register_by_register(builder, dot, REGISTER_LANES, sums, a, b)
 
 
 @intrinsic
@@ -154,10 +167,12 @@ def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: 
 
 @intrinsic
 def as_floats(typing: Any, sums: Any) -> Emitter:
-    floats = ir.VectorType(ir.FloatType(), LANES)
-    return TILE(sums), row_by_row(
-        lambda builder, x: x if sums == TILE else builder.sitofp(x, floats)
-    )
+    """A tile of sums of any type, as floats."""
+
+    def body(builder: Any, x: Any) -> Any:
+        return x if sums == TILE else builder.sitofp(x, ir.VectorType(ir.FloatType(), LANES))
+
+    return TILE(sums), row_by_row(body)
 
 
 @intrinsic

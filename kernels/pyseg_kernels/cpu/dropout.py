@@ -7,12 +7,13 @@ from ..reference.dropout import random_bits
 from .jit import inline, kernel
 from .memory import empty
 
-inline(random_bits)
+inline(random_bits)  # lets a kernel call it
 
 
 @kernel
 def _dropout(x: Array, rate: float, seed: np.uint64, y: Array) -> None:
-    threshold, gain = np.uint64(rate * 2**24), np.float32(1 / (1 - rate))
+    threshold = np.uint64(rate * 2**24)
+    gain = np.float32(1 / (1 - rate))
     for j in range(len(x)):
         y[j] = x[j] * (gain if random_bits(seed, np.uint64(j)) >= threshold else np.float32(0))
 

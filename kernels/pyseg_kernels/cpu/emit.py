@@ -14,27 +14,32 @@ from numba.extending import models, register_model
 
 from .target import LANES, ROWS
 
-Emitter: TypeAlias = tuple[
-    Any, Callable[..., Any]
-]  # a Numba signature, and the code that emits the call
+# What an intrinsic returns: a Numba signature, and the function that emits the call.
+Emitter: TypeAlias = tuple[Any, Callable[..., Any]]
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
 class Registers(types.Type):
+    """The Numba type of `rows` vectors of `dtype`."""
+
     def __init__(self, dtype: types.Type, rows: int) -> None:
-        self.dtype, self.rows = dtype, rows
+        self.dtype = dtype
+        self.rows = rows
         super().__init__(f"Registers({dtype}, {rows})")
 
 
 @register_model(Registers)
 class _RegistersModel(models.PrimitiveModel):
+    """Tells Numba that in LLVM it is an array of vectors."""
+
     def __init__(self, manager: Any, kind: Registers) -> None:
         vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES)
         super().__init__(manager, kind, ir.ArrayType(vector, kind.rows))
 
 
-VECTOR, TILE = Registers(types.float32, 1), Registers(types.float32, ROWS)
+VECTOR = Registers(types.float32, 1)
+TILE = Registers(types.float32, ROWS)
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -70,6 +75,7 @@ def register_by_register(builder: Any, body: Callable[..., Any], width: int, *ve
 
 
 def repeat(builder: Any, scalar: Any) -> Any:
+    """A vector of LANES copies."""
     first = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
     return shuffle(builder, first, first, [0] * LANES)
 
@@ -88,19 +94,21 @@ def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:
     """Emits body(builder, *LLVM vectors) for each row. Scalars and vectors are broadcast."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = signature.return_type
+        real = types.float64 if result.dtype == types.float64 else types.float32
+
         def row(kind: Any, arg: Any, r: int) -> Any:
             if isinstance(kind, Registers):
                 return builder.extract_value(arg, min(r, kind.rows - 1))
-            return repeat(
-                builder, arg if kind == types.int32 else context.cast(builder, arg, kind, real)
-            )
+            if kind != types.int32:  # which is a count of lanes, and stays whole
+                arg = context.cast(builder, arg, kind, real)
+            return repeat(builder, arg)
 
-        real = types.float64 if signature.return_type.dtype == types.float64 else types.float32
-        pairs = list(zip(signature.args, args, strict=True))
-        rows = range(signature.return_type.rows)
-        return cgutils.pack_array(
-            builder, [body(builder, *(row(*pair, r) for pair in pairs)) for r in rows]
-        )
+        rows = []
+        for r in range(result.rows):
+            vectors = [row(kind, arg, r) for kind, arg in zip(signature.args, args, strict=True)]
+            rows.append(body(builder, *vectors))
+        return cgutils.pack_array(builder, rows)
 
     return emit
 
@@ -108,24 +116,24 @@ def row_by_row(body: Callable[..., Any]) -> Callable[..., Any]:
 def locate(
     context: Any, builder: Any, kinds: Any, args: Any, rows: int = 1, axis: int = -2
 ) -> tuple[list[Any], Any]:
-    """For the arguments (array, index): the element's address, and how many are left in its row.
+    """For the arguments (array, index): the element's address, and how many remain in its row.
 
-    With `rows`, that many addresses, one after another along `axis`. Those past the end repeat the last.
+    With `rows`, that many addresses follow one another along `axis`. Those past the end repeat the
+    last.
     """
     array = context.make_array(kinds[0])(context, builder, args[0])
     shape = cgutils.unpack_tuple(builder, array.shape)
-    many = isinstance(kinds[1], types.BaseTuple)
-    parts = (
-        zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True)
-        if many
-        else [(args[1], kinds[1])]
-    )
+    if isinstance(kinds[1], types.BaseTuple):
+        parts = list(zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True))
+    else:
+        parts = [(args[1], kinds[1])]
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
     addresses = []
     for r in range(rows):
         moved = list(index)
         if r:
-            wanted, last = builder.add(index[axis], I64(r)), builder.sub(shape[axis], I64(1))
+            wanted = builder.add(index[axis], I64(r))
+            last = builder.sub(shape[axis], I64(1))
             moved[axis] = call(builder, "llvm.smin.i64", I64, wanted, last)
         addresses.append(cgutils.get_item_pointer(context, builder, kinds[0], array, moved))
     return addresses, builder.sub(shape[-1], index[-1])

@@ -1,8 +1,14 @@
-"""Attention in 16-bit integers. They travel two to a uint32, and multiply twice as fast as floats."""
+"""Attention in 16-bit integers, which go two to a uint32, and multiply twice as fast as floats.
+
+Every step rounds exactly as reference/int16.py does.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
+from ..reference.int8 import TINY
 from ..reference.int16 import EXP2_FIT, FLOOR, LEVELS, weight_levels
 from .access import load, load_column, load_tile, store, store_column
 from .activation import EXPONENT_ROUNDER, LOG2_E, exact_polynomial
@@ -10,7 +16,7 @@ from .dot import as_floats, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_pairs, round_levels, store_pairs
 from .memory import empty
-from .product import multiply, pack_columns, tile
+from .product import multiply, pack_columns, panel_shape, tile, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
@@ -25,13 +31,13 @@ from .vector import (
     total,
 )
 
-inline(weight_levels)
+inline(weight_levels)  # lets a kernel call it
 
 
 @subroutine
 def _top(x: Array) -> float:
     """The largest magnitude. Two running maxima halve the wait for each."""
-    upper = lower = splat(1e-30)
+    upper = lower = splat(TINY)
     for j in range(0, x.shape[1], LANES):
         for i in range((len(x) + 1) // 2):
             upper = larger_magnitude(load(x, (i, j)), upper)
@@ -67,7 +73,8 @@ def _weights(scores: Array, length: int, gain: float, pairs: Array, sums: Array)
     """The rounded numerators of softmax, and their sums."""
     levels = weight_levels(length)
     for i in range(0, len(scores), ROWS):
-        top, running = row_maxima(scores, i, length), fill(0.0)
+        top = row_maxima(scores, i, length)
+        running = fill(0.0)
         for j in range(0, length, LANES):
             power = maximum((load_tile(scores, (i, j)) - top) * gain, FLOOR)
             rounded = power + EXPONENT_ROUNDER
@@ -79,45 +86,61 @@ def _weights(scores: Array, length: int, gain: float, pairs: Array, sums: Array)
         store_column(sums, i, total(running))
 
 
+class _Scratch(NamedTuple):
+    """For one head of one sequence."""
+
+    queries: Array  # pairs [T, D / 2]
+    keys: Array  # likewise
+    key_panels: Array  # of kᵀ
+    value_panels: Array
+    scores: Array  # [QUERIES, T]
+    weights: Array  # pairs [QUERIES, T / 2]
+    sums: Array  # [QUERIES]
+
+
 @kernel
-def _forward(
-    qkv: Array, lengths: Array, pairs: Array, panels: Array, scores: Array, y: Array
-) -> None:
+def _forward(qkv: Array, lengths: Array, scratch: _Scratch, y: Array) -> None:
     release_spinlock()
-    width = qkv.shape[3]
-    keys, values = panels[0], panels[1]
+    _, _, heads, width = qkv.shape
     first = 0
     for length in lengths:
         rows = slice(first, first + length)
-        q, k = pairs[0, :length, : (width + 1) // 2], pairs[1, :length, : (width + 1) // 2]
-        for h in range(qkv.shape[2]):
-            gain = _quantize_rows(qkv[rows, 0, h], q) * _quantize_rows(qkv[rows, 1, h], k)
-            gain *= np.float32(LOG2_E / np.sqrt(width))
-            v_scale = _quantize_columns(qkv[rows, 2, h], values)
-            pack_columns(k, keys)
+        q = scratch.queries[:length, : (width + 1) // 2]
+        k = scratch.keys[:length, : (width + 1) // 2]
+        for h in range(heads):
+            q_scale = _quantize_rows(qkv[rows, 0, h], q)
+            k_scale = _quantize_rows(qkv[rows, 1, h], k)
+            v_scale = _quantize_columns(qkv[rows, 2, h], scratch.value_panels)
+            pack_columns(k, scratch.key_panels)
+            gain = q_scale * k_scale * np.float32(LOG2_E / np.sqrt(width))
             for top in range(0, length, QUERIES):
                 count = min(QUERIES, length - top)
-                s, sums = scores[:count, : -(-length // LANES) * LANES], scores[QUERIES, :count]
-                p, out = (
-                    pairs[2, :count, : (length + 1) // 2],
-                    y[first + top : first + top + count, h],
-                )
-                multiply(q[top : top + count], keys, s, False)
-                _weights(s, length, gain, p, sums)
+                scores = scratch.scores[:count, : whole_vectors(length)]
+                weights = scratch.weights[:count, : (length + 1) // 2]
+                sums = scratch.sums[:count]
+                multiply(q[top : top + count], scratch.key_panels, out=scores)
+                _weights(scores, length, gain, weights, sums)
+                out = y[first + top : first + top + count, h]
                 for j in range(0, width, LANES):
                     for i in range(0, count, ROWS):
-                        mixed = as_floats(tile(p, i, values, j // LANES, zeros_for(p)))
-                        store(out, (i, j), mixed * (v_scale / load_column(sums, i)))
+                        mixed = tile(weights, i, scratch.value_panels, j // LANES, zeros_for(q))
+                        store(out, (i, j), as_floats(mixed) * (v_scale / load_column(sums, i)))
         first += length
     acquire_spinlock()
 
 
 def int16_attention(qkv: Array, lengths: Array) -> Array:
-    side = padded(
-        max(*lengths.tolist(), qkv.shape[3])
-    )  # scratch that is square suits every operand
-    pairs = empty((3, side, side // 2), np.uint32)
-    panels = empty((2, side // LANES, side // 2, LANES), np.uint32)
-    y = empty((len(qkv), *qkv.shape[2:]))
-    _forward(qkv, lengths, pairs, panels, empty((QUERIES + 1, side)), y)
+    rows, _, heads, width = qkv.shape
+    longest = max(lengths.tolist())
+    scratch = _Scratch(
+        queries=empty((longest, whole_vectors(width) // 2), np.uint32),
+        keys=empty((longest, whole_vectors(width) // 2), np.uint32),
+        key_panels=empty(panel_shape((width + 1) // 2, longest), np.uint32),
+        value_panels=empty(panel_shape((longest + 1) // 2, width), np.uint32),
+        scores=empty((QUERIES, padded(longest))),
+        weights=empty((QUERIES, whole_vectors(longest) // 2), np.uint32),
+        sums=np.empty(QUERIES, np.float32),
+    )
+    y = empty((rows, heads, width))
+    _forward(qkv, lengths, scratch, y)
     return y

@@ -27,7 +27,7 @@ from .bfloat16 import BF16
 from .dot import as_floats, cancel_surplus, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_quads, store_quads
-from .memory import allocate, empty
+from .memory import allocate, empty, room_for_weight
 from .product import panel_shape, tile
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
@@ -122,7 +122,7 @@ def _quantize_panels(values: Array, weight: QuantizedWeight) -> None:
 def quantize_weight(float_panels: Array) -> QuantizedWeight:
     count, depth, _ = float_panels.shape
     weight = QuantizedWeight(
-        panels=allocate((count, _padded(depth, COLUMN_PADDING) // 4, LANES), np.int32),
+        panels=room_for_weight((count, _padded(depth, COLUMN_PADDING) // 4, LANES), np.int32),
         scale=allocate((count * LANES,)),
         start=allocate((count * LANES,), np.int32),
     )

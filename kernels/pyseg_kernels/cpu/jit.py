@@ -11,6 +11,8 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+_logger = logging.getLogger(__name__)
+
 # Kernels allocate nothing, so without Numba's runtime a slice costs no reference count.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
@@ -27,9 +29,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         compiled.enable_caching()
     except RuntimeError:
-        logging.getLogger(__name__).debug(
-            "no writable cache folder: %s stays in memory", function.__name__
-        )
+        _logger.debug("no writable cache folder: %s stays in memory", function.__name__)
     return compiled
 
 
@@ -45,9 +45,7 @@ def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _announce() -> None:
-    logging.getLogger(__name__).warning(
-        "pyseg: compiling kernels for this processor; later runs reuse them"
-    )
+    _logger.warning("pyseg: compiling kernels for this processor; later runs reuse them")
 
 
 class _Announcer(event.Listener):

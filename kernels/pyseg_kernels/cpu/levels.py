@@ -1,6 +1,9 @@
-"""From floats to packed integers: four bytes to an int32, or two 16-bit numbers to a uint32."""
+"""From floats to packed numbers: four bytes to an int32, or two 16-bit numbers to a uint32.
 
-from functools import reduce
+A left-hand factor packs neighbours in a row (`store_...`), and a right-hand one neighbours in a
+column (`interleave_...`).
+"""
+
 from typing import Any
 
 from llvmlite import ir
@@ -19,58 +22,56 @@ def round_levels(x: Vector) -> Vector:
     return x + ROUNDER - ROUNDER
 
 
-def _rounded(builder: Any, levels: Any, offset: Any) -> Any:
+def _rounded(builder: Any, levels: Any, offset: int = 0) -> Any:
     """Integers whose low bits are the levels, rounded, plus `offset`."""
-    magic = builder.fadd(repeat(builder, ir.FloatType()(ROUNDER)), offset)
-    return builder.bitcast(builder.fadd(levels, magic), ir.VectorType(I32, LANES))
+    shifted = builder.fadd(levels, repeat(builder, ir.FloatType()(ROUNDER + offset)))
+    return builder.bitcast(shifted, ir.VectorType(I32, LANES))
 
 
 def _row_packer(array: Any, index: Any, bits: int, offset: int) -> Emitter:
+    narrow = ir.VectorType(ir.IntType(bits), LANES)
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for r, address in enumerate(locate(context, builder, signature.args, args, ROWS)[0]):
-            levels = _rounded(
-                builder, builder.extract_value(args[2], r), repeat(builder, ir.FloatType()(offset))
-            )
-            write(builder, address, builder.trunc(levels, ir.VectorType(ir.IntType(bits), LANES)))
+        addresses, _ = locate(context, builder, signature.args, args, ROWS)
+        for r, address in enumerate(addresses):
+            levels = _rounded(builder, builder.extract_value(args[2], r), offset)
+            write(builder, address, builder.trunc(levels, narrow))
 
     return types.void(array, index, TILE), emit
 
 
 @intrinsic
 def store_quads(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
-    """Write each row of a tile as LANES / 4 elements of bytes, raised by BYTE_OFFSET. They must all exist."""
-    return _row_packer(array, index, 8, BYTE_OFFSET)
+    """Write a tile's rows as bytes, raised by BYTE_OFFSET. Each needs room for a whole vector."""
+    return _row_packer(array, index, bits=8, offset=BYTE_OFFSET)
 
 
 @intrinsic
 def store_pairs(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
-    """Write each row of a tile as LANES / 2 elements of 16-bit numbers. They must all exist."""
-    return _row_packer(array, index, 16, 0)
+    """Write a tile's rows as int16. Each needs room for a whole vector."""
+    return _row_packer(array, index, bits=16, offset=0)
 
 
-def _interleave(builder: Any, vectors: Any, offset: Any) -> Any:
+def _interleave(builder: Any, *vectors: Any) -> Any:
     bits = 32 // len(vectors)
-    low = [
-        builder.and_(_rounded(builder, x, offset), repeat(builder, I32(2**bits - 1)))
-        for x in vectors
-    ]
-    return reduce(
-        builder.or_, (builder.shl(x, repeat(builder, I32(bits * i))) for i, x in enumerate(low))
-    )
+    mask = repeat(builder, I32(2**bits - 1))
+    packed = repeat(builder, I32(0))
+    for place, x in enumerate(vectors):
+        levels = builder.and_(_rounded(builder, x), mask)
+        packed = builder.or_(packed, builder.shl(levels, repeat(builder, I32(bits * place))))
+    return packed
 
 
 @intrinsic
 def interleave_quads(typing: Any, x0: Any, x1: Any, x2: Any, x3: Any) -> Emitter:
-    """In each lane, the levels of four vectors."""
-    emit = row_by_row(lambda builder, *args: _interleave(builder, args, args[0].type(None)))
-    return Registers(types.int32, 1)(x0, x1, x2, x3), emit
+    """In each lane, four vectors' numbers rounded to bytes."""
+    return Registers(types.int32, 1)(x0, x1, x2, x3), row_by_row(_interleave)
 
 
 @intrinsic
 def interleave_pairs(typing: Any, x0: Any, x1: Any) -> Emitter:
-    """In each lane, the levels of two vectors."""
-    emit = row_by_row(lambda builder, *args: _interleave(builder, args, args[0].type(None)))
-    return Registers(types.uint32, 1)(x0, x1), emit
+    """In each lane, two vectors' numbers rounded to int16."""
+    return Registers(types.uint32, 1)(x0, x1), row_by_row(_interleave)
 
 
 @intrinsic

@@ -13,8 +13,8 @@ from .activation import gelu_backward
 from .affine import affine, block_rows
 from .int8 import QuantizedRows, QuantizedWeight, quantized_affine
 from .jit import inline, kernel, subroutine
-from .memory import allocate, empty
-from .product import multiply, pack_columns, pack_rows, panel_shape
+from .memory import empty, room_for_weight
+from .product import add_product, pack_columns, pack_rows, panel_shape, whole_vectors
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import BYTE_SPEED, LANES, ROWS
 
@@ -50,7 +50,7 @@ def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Pac
         weight = weight.T
     if precision == "int8":
         return int8.quantize_weight(pack_briefly(weight))
-    return pack_into(weight, allocate(panel_shape(*weight.shape)))
+    return pack_into(weight, room_for_weight(panel_shape(*weight.shape)))
 
 
 @inline
@@ -59,7 +59,8 @@ def _float_affine(
 ) -> None:
     size = block_rows(len(x), panels)
     for top in range(0, len(x), size):
-        affine(x, panels, None, y, slice(top, top + size), x[:0], bias, gelu, z)
+        block = slice(top, top + size)
+        affine(x, panels, None, y, block, upcoming=x[:0], bias=bias, gelu=gelu, z=z)
 
 
 @kernel
@@ -69,6 +70,10 @@ def _forward(
     release_spinlock()
     _float_affine(x, panels, bias, y, gelu, z)
     acquire_spinlock()
+
+
+def _multiply_into(a: Array, panels: Array, out: Array) -> None:
+    _forward(a, panels, bias=None, y=out, gelu=False, z=None)
 
 
 def linear(x: Array, packed: Packed, bias: Array, gelu: bool) -> tuple[Array, Saved | int8.Saved]:
@@ -87,7 +92,7 @@ def add_transposed_product(
     """out += x.T @ dz, and column_sums += dz.sum(0)."""
     for top in range(0, len(x), DEPTH):
         pack_rows(dz[top : top + DEPTH], panels)
-        multiply(x[top : top + DEPTH].T, panels, out, True)
+        add_product(x[top : top + DEPTH].T, panels, out)
         if column_sums is not None:
             for p in range(len(panels)):
                 sums = load(column_sums, p * LANES)
@@ -102,10 +107,11 @@ def linear_backward(
     if isinstance(saved, int8.Saved):
         assert isinstance(packed_transpose, QuantizedWeight)
         return int8.linear_backward(dy, saved, packed_transpose, dweight, dbias)
+    assert isinstance(packed_transpose, np.ndarray)
     dz = dy if saved.z is None else gelu_backward(dy, saved.z)
     add_transposed_product(saved.x, dz, empty(panel_shape(DEPTH, len(dbias))), dweight, dbias)
     dx = empty(saved.x.shape)
-    _forward(dz, packed_transpose, None, dx, False, None)
+    _multiply_into(dz, packed_transpose, dx)
     return dx
 
 
@@ -134,9 +140,9 @@ def matmul(a: Array, b: Array) -> Array:
     """a @ b, for any strides."""
     out = empty((a.shape[0], b.shape[1]))
     if a.flags.c_contiguous:
-        _forward(a, pack_briefly(b), None, out, False, None)
+        _multiply_into(a, pack_briefly(b), out)
     else:
-        out[:] = 0
+        out.fill(0)
         panels = empty(panel_shape(DEPTH, b.shape[1]))
         a_transposed = np.ascontiguousarray(a.T)
         add_transposed_product(a_transposed, np.ascontiguousarray(b), panels, out, None)
@@ -167,21 +173,22 @@ def _times(
     bias: Array | None,
     y: Array,
 ) -> None:
-    """Numba compiles away a branch on None only if that is an argument, so the fields come apart."""
-    panels = slice(first_panel, first_panel + -(-y.shape[1] // LANES))
+    """Numba drops a branch on None only for an argument, so a Factor's fields come apart."""
+    panels = slice(first_panel, first_panel + whole_vectors(y.shape[1]) // LANES)
     columns = slice(first_panel * LANES, None)
     if floats is not None:
-        _float_affine(x, floats[panels], bias, y, False, None)
+        _float_affine(x, floats[panels], bias, y, gelu=False, z=None)
     if quantized is not None and room is not None:
-        scale, start = quantized.scale[columns], quantized.start[columns]
+        scale = quantized.scale[columns]
+        start = quantized.start[columns]
         part = QuantizedWeight(quantized.panels[panels], scale, start)
-        quantized_affine(x, part, bias, room, y, False, None)
+        quantized_affine(x, part, bias, room, y, gelu=False, z=None)
 
 
 @inline
 def times(x: Array, weight: Factor, out: Array) -> None:
     """out = x @ weight"""
-    _times(x, weight.floats, weight.bytes, weight.room, 0, None, out)
+    _times(x, weight.floats, weight.bytes, weight.room, first_panel=0, bias=None, y=out)
 
 
 @inline

@@ -6,6 +6,7 @@ is free again exactly when that array is gone.
 """
 
 import mmap
+import sys
 import threading
 import weakref
 from collections import defaultdict
@@ -19,6 +20,7 @@ from .. import Array
 
 ALIGNMENT = 64  # a cache line, and the widest register
 LARGEST_KEPT = 1 << 26  # bytes; a one-off giant goes back to the system
+LARGEST_POOLED_WEIGHT = 1 << 20
 HUGE_PAGE = 1 << 21
 SMALLEST_IN_HUGE_PAGES = 1 << 17
 
@@ -64,8 +66,9 @@ def _new_blocks(size: int) -> list[_Block]:
         return [_Block(memory, _to_boundary(memory, ALIGNMENT))]
     length = max(size, HUGE_PAGE)
     region = mmap.mmap(-1, length + HUGE_PAGE, access=mmap.ACCESS_COPY)  # private after a fork
-    with suppress(AttributeError, OSError):  # not every system has huge pages
-        region.madvise(mmap.MADV_HUGEPAGE)
+    if sys.platform == "linux":
+        with suppress(OSError):  # its kernel may have been built without them
+            region.madvise(mmap.MADV_HUGEPAGE)
     first = _to_boundary(region, HUGE_PAGE)
     return [_Block(region, offset) for offset in range(first, first + length, size)]
 
@@ -94,4 +97,19 @@ def empty(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     array: Array = np.ndarray(shape, dtype, block.memory, block.offset)
     block.lease = _Lease(array, ended.append)  # Python calls this when the array is gone
     block.lease.block = block
+    return array
+
+
+def room_for_weight(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
+    """Training packs its weights again at every step, so small ones come from the pool.
+
+    A large one is likelier to be packed once for inference, and should be freed with its model.
+    """
+    small = _ITEM_SIZES[dtype] * prod(shape) <= LARGEST_POOLED_WEIGHT
+    return empty(shape, dtype) if small else allocate(shape, dtype)
+
+
+def zeros(shape: tuple[int, ...]) -> Array:
+    array = empty(shape)
+    array.fill(0)
     return array

@@ -19,7 +19,8 @@ def _moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
     sums = widen(fill(0.0))
     for j in range(0, width, LANES):
         sums += widen(load_tile(s, (i, j)))
-    mean, squares = narrow(total(sums)) / width, widen(fill(0.0))
+    mean = narrow(total(sums)) / width
+    squares = widen(fill(0.0))
     for j in range(0, width, LANES):
         centred = keep(load_tile(s, (i, j)) - mean, width - j, 0.0)
         squares += widen(centred * centred)
@@ -43,18 +44,19 @@ def _quick_moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
 
 @kernel
 def _forward(
-    x: Array, delta: Array, add: bool, gain: Array, bias: Array, eps: float, s: Array, y: Array
+    x: Array, delta: Array | None, gain: Array, bias: Array, eps: float, s: Array, y: Array
 ) -> None:
     release_spinlock()
     rows, width = x.shape
     for i in range(0, rows, ROWS):
-        if add:
+        if delta is not None:
             for j in range(0, width, LANES):
                 store(s, (i, j), load_tile(x, (i, j)) + load_tile(delta, (i, j)))
         mean, rstd = _moments(s, i, eps)
         for j in range(0, width, LANES):
             prefetch_tile(x, (i + ROWS, j))
-            prefetch_tile(delta, (i + ROWS, j))
+            if delta is not None:
+                prefetch_tile(delta, (i + ROWS, j))
             prefetch_tile(s, (i + 2 * ROWS, j))
             prefetch_tile(y, (i + 2 * ROWS, j))
             store(y, (i, j), (load_tile(s, (i, j)) - mean) * rstd * load(gain, j) + load(bias, j))
@@ -66,7 +68,7 @@ def add_layer_norm(
 ) -> tuple[Array, Array]:
     y = empty(x.shape)
     s = x if delta is None else empty(x.shape)
-    _forward(x, x if delta is None else delta, delta is not None, gain, bias, eps, s, y)
+    _forward(x, delta, gain, bias, eps, s, y)
     return s, y
 
 
@@ -89,13 +91,15 @@ def _backward(
         for j in range(0, width, LANES):
             prefetch_tile(s, (i + 2 * ROWS, j))
             prefetch_tile(dy, (i + ROWS, j))
-            u, upstream = (load_tile(s, (i, j)) - mean) * rstd, load_tile(dy, (i, j))
+            u = (load_tile(s, (i, j)) - mean) * rstd
+            upstream = load_tile(dy, (i, j))
             store(dgain, j, load(dgain, j) + sum_rows(upstream * u, rows - i))
             store(dbias, j, load(dbias, j) + sum_rows(upstream, rows - i))
             du = upstream * load(gain, j)
             du_sums += du
             du_u_sums = fma(du, u, du_u_sums)
-        du_mean, du_u_mean = total(du_sums) * (1 / width), total(du_u_sums) * (1 / width)
+        du_mean = total(du_sums) * (1 / width)
+        du_u_mean = total(du_u_sums) * (1 / width)
         for j in range(0, width, LANES):
             u = (load_tile(s, (i, j)) - mean) * rstd
             value = (load_tile(dy, (i, j)) * load(gain, j) - du_mean - u * du_u_mean) * rstd

@@ -19,9 +19,12 @@ from .vector import first_lane, fma, splat, sqrt, total
 def _adamw(
     value: Array, grad: Array, mean: Array, square: Array, step: int, rate: float, decay: float
 ) -> None:
-    mean_gain, square_gain = 1 / (1 - BETA1**step), 1 / (1 - BETA2**step)
+    mean_gain = 1 / (1 - BETA1**step)
+    square_gain = 1 / (1 - BETA2**step)
     for j in range(0, len(value), LANES):
-        g, m, v = load(grad, j), load(mean, j), load(square, j)
+        g = load(grad, j)
+        m = load(mean, j)
+        v = load(square, j)
         m += (1 - BETA1) * (g - m)
         v += (1 - BETA2) * (g * g - v)
         direction = m * mean_gain / (sqrt(v * square_gain) + EPS)
@@ -42,7 +45,8 @@ def _look_ahead(grad: Array, mean: Array) -> None:
     """Update the momentum, and replace the gradient with the Nesterov direction, of norm 1."""
     squares = splat(0.0)
     for j in range(0, len(grad), LANES):
-        g, m = load(grad, j), load(mean, j)
+        g = load(grad, j)
+        m = load(mean, j)
         m += (1 - MUON_MOMENTUM) * (g - m)
         g += MUON_MOMENTUM * (m - g)
         squares = fma(g, g, squares)
@@ -58,9 +62,8 @@ def _descend(
     value: Array, direction: Array, gain: float, rate: float, decay: float, grad: Array
 ) -> None:
     for j in range(0, len(value), LANES):
-        store(
-            value, j, load(value, j) - rate * fma(decay, load(value, j), gain * load(direction, j))
-        )
+        old = load(value, j)
+        store(value, j, old - rate * fma(decay, old, gain * load(direction, j)))
         store(grad, j, splat(0.0))
 
 
@@ -74,14 +77,14 @@ def muon(value: Array, grad: Array, mean: Array, rate: float, decay: float) -> N
 def _adagrad_rows(
     table: Array, ids: Array, order: Array, grads: Array, square: Array, rate: float, grad: Array
 ) -> None:
+    """`order` brings equal ids together, and `grad` [C] sums each one's gradient."""
     width = table.shape[1]
     for place, n in enumerate(order):
         row = ids[n]
         for j in range(0, width, LANES):
             store(grad, j, load(grad, j) + load(grads, (n, j)))
-        if (
-            place + 1 == len(order) or ids[order[place + 1]] != row
-        ):  # the row's gradient is complete
+        is_last_of_its_row = place + 1 == len(order) or ids[order[place + 1]] != row
+        if is_last_of_its_row:
             squares = splat(0.0)
             for j in range(0, width, LANES):
                 squares = fma(load(grad, j), load(grad, j), squares)
@@ -95,14 +98,8 @@ def _adagrad_rows(
 def adagrad_rows(
     table: Array, ids: Sequence[Array], grads: Sequence[Array], square: Array, rate: float
 ) -> None:
-    rows, width = np.concatenate(ids), table.shape[1]
+    rows = np.concatenate(ids)
+    width = table.shape[1]
     joined = np.concatenate(grads, out=empty((len(rows), width)))
-    _adagrad_rows(
-        table,
-        rows,
-        np.argsort(rows, kind="stable"),
-        joined,
-        square,
-        rate,
-        np.zeros(width, np.float32),
-    )
+    order = np.argsort(rows, kind="stable")
+    _adagrad_rows(table, rows, order, joined, square, rate, grad=np.zeros(width, np.float32))

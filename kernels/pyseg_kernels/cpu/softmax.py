@@ -1,4 +1,4 @@
-"""Softmax, as far as the losses and the searches need it."""
+"""Softmax, for attention, the losses and the searches."""
 
 import math
 
@@ -13,17 +13,23 @@ from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import Tile, Vector, first_lane, keep, largest, maximum, splat, total
 
-QUERIES = 4 * ROWS  # taken at a time in the forward pass, so that their scores stay in level 1
+QUERIES = 4 * ROWS  # that attention takes at a time, so that their scores stay in level 1
 
 
 def padded(length: int) -> int:
-    """Room for whole vectors, in an odd number of cache lines, so that a column spreads over the cache."""
+    """Room for whole vectors, in an odd number of cache lines.
+
+    With an even number, a column's elements would crowd into a few of the cache's sets.
+    """
     return (length + 31) // 32 * 32 + 16
 
 
 @inline
 def row_maxima(scores: Array, i: int, length: int) -> Tile:
-    """For the rows from i on. They run on from `length` to a whole vector, and that end is set to -inf."""
+    """The maxima of ROWS rows from i on.
+
+    Each runs on from `length` to a whole vector, and that end is set to -inf.
+    """
     last = (length - 1) // LANES * LANES
     tops = keep(load_tile(scores, (i, last)), length - last, -np.inf)
     store(scores, (i, last), tops)
@@ -45,7 +51,8 @@ def _log_probability(logits: Array, targets: Array, log_p: Array) -> None:
     release_spinlock()
     width = logits.shape[1]
     for i, target in enumerate(targets):
-        top, sums = _largest_in_row(logits, i), splat(0.0)
+        top = _largest_in_row(logits, i)
+        sums = splat(0.0)
         for j in range(0, width, LANES):
             sums += keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0)
         log_p[i] = logits[i, target] - first_lane(top) - math.log(first_lane(total(sums)))
@@ -60,9 +67,11 @@ def log_probability(logits: Array, targets: Array) -> Array:
 
 @kernel
 def _cross_entropy(logits: Array, targets: Array, weight: float, dlogits: Array) -> float:
-    loss, width = 0.0, logits.shape[1]
+    loss = 0.0
+    width = logits.shape[1]
     for i, target in enumerate(targets):
-        top, sums = _largest_in_row(logits, i), splat(0.0)
+        top = _largest_in_row(logits, i)
+        sums = splat(0.0)
         for j in range(0, width, LANES):
             store(dlogits, (i, j), keep(exp(load(logits, (i, j)) - top, 1.0), width - j, 0.0))
             sums += load(dlogits, (i, j))

@@ -36,32 +36,51 @@ from .target import FEATURES, LANES
 Vector: TypeAlias = Any
 Tile: TypeAlias = Any
 
-# Floats near this one are whole numbers, so adding it rounds, and leaves the result in the low bits.
+# Floats near this one are whole numbers. So adding it rounds, and puts the result in the low bits.
 ROUNDER = 1.5 * 2**23
 
 
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
-    @type_callable(symbol)
-    def infer(typing: Any) -> Any:
-        return lambda a, b: (
-            widest((a, b)) if isinstance(a, Registers) or isinstance(b, Registers) else None
-        )
+    def result_type(a: Any, b: Any) -> Registers | None:
+        return widest((a, b)) if isinstance(a, Registers) or isinstance(b, Registers) else None
 
+    type_callable(symbol)(lambda typing: result_type)
     for pair in ((Registers, Registers), (Registers, types.Number), (types.Number, Registers)):
         lower_builtin(symbol, *pair)(row_by_row(instruction))
 
 
-for _name in ("add", "sub", "mul", "truediv"):
-    for _symbol in (_name, "i" + _name):
-        _define_operator(getattr(operator, _symbol), getattr(ir.IRBuilder, "f" + _name[-3:]))
+for _plain, _in_place, _instruction in (
+    (operator.add, operator.iadd, ir.IRBuilder.fadd),
+    (operator.sub, operator.isub, ir.IRBuilder.fsub),
+    (operator.mul, operator.imul, ir.IRBuilder.fmul),
+    (operator.truediv, operator.itruediv, ir.IRBuilder.fdiv),
+):
+    _define_operator(_plain, _instruction)
+    _define_operator(_in_place, _instruction)
 
 
 def _lanewise(body: Callable[..., Any], *arguments: Any) -> Emitter:
+    """An intrinsic that applies `body` to each row of its arguments."""
     return widest(arguments)(*arguments), row_by_row(body)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    return lambda builder, *args: call(builder, f"llvm.{name}.v{LANES}f32", args[0].type, *args)
+    """A body that calls LLVM's own function of that name, for floats or doubles."""
+
+    def body(builder: Any, *vectors: Any) -> Any:
+        vector = vectors[0].type
+        suffix = f"v{LANES}{vector.element.intrinsic_name}"
+        return call(builder, f"llvm.{name}.{suffix}", vector, *vectors)
+
+    return body
+
+
+def _unchanged(builder: Any, x: Any) -> Any:
+    return x
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), b, a)
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -71,15 +90,14 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def splat(typing: Any, x: Any) -> Emitter:
     """A vector of one float."""
-    return VECTOR(x), row_by_row(lambda builder, x: x)
+    return VECTOR(x), row_by_row(_unchanged)
 
 
 @intrinsic
 def fill(typing: Any, x: Any) -> Emitter:
     """A tile of one float, or of one vector."""
-    return Registers(getattr(x, "dtype", types.float32), TILE.rows)(x), row_by_row(
-        lambda builder, x: x
-    )
+    dtype = x.dtype if isinstance(x, Registers) else types.float32
+    return Registers(dtype, TILE.rows)(x), row_by_row(_unchanged)
 
 
 @intrinsic
@@ -97,9 +115,7 @@ def maximum(typing: Any, a: Any, b: Any) -> Emitter:
 @intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Emitter:
     """The smaller. A NaN in `a` is passed on."""
-    return _lanewise(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a), a, b
-    )
+    return _lanewise(_smaller, a, b)
 
 
 @intrinsic
@@ -128,18 +144,16 @@ def sqrt(typing: Any, x: Any) -> Emitter:
 def widen(typing: Any, x: Any) -> Emitter:
     """To doubles, which can be added to other doubles."""
     doubles = ir.VectorType(ir.DoubleType(), LANES)
-    return Registers(types.float64, x.rows)(x), row_by_row(
-        lambda builder, x: builder.fpext(x, doubles)
-    )
+    emit = row_by_row(lambda builder, x: builder.fpext(x, doubles))
+    return Registers(types.float64, x.rows)(x), emit
 
 
 @intrinsic
 def narrow(typing: Any, x: Any) -> Emitter:
     """Back to floats."""
     floats = ir.VectorType(ir.FloatType(), LANES)
-    return Registers(types.float32, x.rows)(x), row_by_row(
-        lambda builder, x: builder.fptrunc(x, floats)
-    )
+    emit = row_by_row(lambda builder, x: builder.fptrunc(x, floats))
+    return Registers(types.float32, x.rows)(x), emit
 
 
 @intrinsic
@@ -170,13 +184,14 @@ def swap_pairs(typing: Any, x: Any) -> Emitter:
 
 
 def _across(combine: Callable[..., Any]) -> Callable[..., Any]:
+    """A body that combines a vector's two halves until one lane is left, and repeats that."""
+
     def body(builder: Any, x: Any) -> Any:
-        while (half := x.type.count // 2) > 0:
-            x = combine(
-                builder,
-                shuffle(builder, x, x, range(half)),
-                shuffle(builder, x, x, range(half, 2 * half)),
-            )
+        while x.type.count > 1:
+            half = x.type.count // 2
+            low = shuffle(builder, x, x, range(half))
+            high = shuffle(builder, x, x, range(half, 2 * half))
+            x = combine(builder, low, high)
         return shuffle(builder, x, x, [0] * LANES)
 
     return body
@@ -210,9 +225,8 @@ def sum_rows(typing: Any, tile: Any, count: Any) -> Emitter:
         sums = builder.extract_value(args[0], 0)
         for r in range(1, TILE.rows):
             counted = builder.icmp_signed(">", args[1], I32(r))
-            sums = builder.select(
-                counted, builder.fadd(sums, builder.extract_value(args[0], r)), sums
-            )
+            more = builder.fadd(sums, builder.extract_value(args[0], r))
+            sums = builder.select(counted, more, sums)
         return cgutils.pack_array(builder, [sums])
 
     return VECTOR(TILE, types.int32), emit

@@ -2,7 +2,8 @@
 // dropout.py and softmax.py.
 #include "common.cuh"
 
-// What product.cu fuses, for a product by cuBLAS: z += bias, and activated = gelu(z) unless it is null.
+// What product.cu fuses, for a product by cuBLAS: z += bias, and activated = gelu(z) unless it is
+// null.
 KERNEL(THREADS) add_bias(const float* bias, int rows, int width, bf16* z, bf16* activated) {
   const Place p(width);
   if (p.row >= rows) return;
@@ -12,14 +13,17 @@ KERNEL(THREADS) add_bias(const float* bias, int rows, int width, bf16* z, bf16* 
 }
 
 DEVICE Pack gelu_slope(Pack x) {
-  UNROLLED(i, PACK) x.at[i] = normal_cdf(x.at[i]) + x.at[i] * 0.39894228f * __expf(-0.5f * x.at[i] * x.at[i]);
+  UNROLLED(i, PACK)
+    x.at[i] = normal_cdf(x.at[i]) + x.at[i] * 0.39894228f * __expf(-0.5f * x.at[i] * x.at[i]);
   return x;
 }
 
 // dz = dy gelu'(z), and dbias += its sum down the columns. Without z, dz is dy and is not written.
 KERNEL(THREADS) add_bias_backward(const bf16* dy, const bf16* z, int rows, int width, bf16* dz,
                                   float* dbias) {
-  const int stripe = blockIdx.y * STRIPE, column = stripe + lane() * PACK, count = width - column;
+  const int stripe = blockIdx.y * STRIPE;
+  const int column = stripe + lane() * PACK;
+  const int count = width - column;
   Pack sums;
   for (int row = blockIdx.x * WARPS + warp(); row < rows; row += gridDim.x * WARPS) {
     const size_t offset = (size_t)row * width + column;
@@ -75,8 +79,8 @@ KERNEL(THREADS) log_probability(const bf16* logits, const long long* targets, in
 }
 
 // *loss starts at zero.
-KERNEL(THREADS) cross_entropy(const bf16* logits, const long long* targets, float weight, int rows, int width,
-                              float* loss, bf16* dlogits) {
+KERNEL(THREADS) cross_entropy(const bf16* logits, const long long* targets, float weight, int rows,
+                              int width, float* loss, bf16* dlogits) {
   const int row = blockIdx.x * WARPS + warp();
   float own_loss = 0.0f;
   if (row < rows) {

@@ -13,8 +13,10 @@ _cross_entropy = Kernel("activation.cu", "cross_entropy")
 
 def dropout(x: Array, rate: float, seed: int) -> Array:
     y = activations(*x.shape)
-    rows = len(x), x.size // max(1, len(x))
-    _dropout(thread_per_pack(*rows), x, int(rate * 2**24), 1 / (1 - rate), seed, *rows, y)
+    rows = len(x)
+    width = x.size // max(1, rows)
+    threshold = int(rate * 2**24)
+    _dropout(thread_per_pack(rows, width), x, threshold, 1 / (1 - rate), seed, rows, width, y)
     return y
 
 
@@ -26,6 +28,7 @@ def log_probability(logits: Array, targets: Array) -> Array:
 
 def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[Array, Array]:
     """The loss stays on the device, as an array with no axes."""
-    loss, dlogits = cupy.zeros((), np.float32), activations(*logits.shape)
+    loss = cupy.zeros((), np.float32)
+    dlogits = activations(*logits.shape)
     _cross_entropy(warp_per_row(len(logits)), logits, targets, weight, *logits.shape, loss, dlogits)
     return loss, dlogits

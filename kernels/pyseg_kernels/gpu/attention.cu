@@ -1,7 +1,9 @@
-// Fused attention. The mathematics is in reference/attention.py.
+// Fused attention, after FlashAttention (Dao et al., 2022). The mathematics is in
+// reference/attention.py.
 //
-// A block owns 64 rows of one head of one sequence, 16 to a warp, and walks along that sequence 64 rows
-// at a time. Scores live in registers alone. They are in units of log 2, because exp2 is one instruction.
+// A block owns 64 rows of one head of one sequence, 16 to a warp, and walks along that sequence 64
+// rows at a time. Scores live in registers alone. They are in units of log 2, because exp2 is one
+// instruction.
 #include "tensor_cores.cuh"
 
 constexpr int TILE = 64;
@@ -11,17 +13,20 @@ constexpr float LOG2_E = 1.44269504f;
 typedef Sums Scores[SPAN];  // a warp's 16 rows against 64 others
 enum Part { QUERY, KEY, VALUE };
 
-// A block's share of the work. Each row of `tiles` is a sequence's start and length, and a place in it.
-// D is the head's width rounded up.
+// A block's share of the work. Each row of `tiles` is a sequence's start and length, and a place in
+// it. D is the head's width rounded up.
 template <int D>
 struct Head {
   typedef Tile<TILE, D> Rows;
   typedef Sums Output[D / SIDE];
   int heads, width, head, start, length, own;
 
-  DEVICE Head(const int* tiles, int heads, int width) : heads(heads), width(width), head(blockIdx.x % heads) {
+  DEVICE Head(const int* tiles, int heads, int width)
+      : heads(heads), width(width), head(blockIdx.x % heads) {
     const int* tile = tiles + blockIdx.x / heads * 3;
-    start = tile[0], length = tile[1], own = tile[2];
+    start = tile[0];
+    length = tile[1];
+    own = tile[2];
   }
 
   // The index of (position t, part, this head) in an array [N, parts, H, ...].
@@ -30,7 +35,9 @@ struct Head {
   }
 
   // A warp whose rows all lie past the sequence's end only helps to fetch.
-  DEVICE bool idle() const { return own + warp() * SIDE >= length; }
+  DEVICE bool idle() const {
+    return own + warp() * SIDE >= length;
+  }
 
   DEVICE void fetch(Rows& rows, const bf16* x, int t, int parts = 1, int part = 0) const {
     rows.fetch(x + index(t, parts, part) * width, parts * heads * width, length - t, width);
@@ -43,9 +50,11 @@ struct Head {
     UNROLLED(j, D / SIDE) spare.put(top, j * SIDE, output[j]);
     __syncwarp();
     for (int i = lane(); i < SIDE * D / PACK; i += WARP) {
-      const int row = top + i / (D / PACK), column = i % (D / PACK) * PACK;
+      const int row = top + i / (D / PACK);
+      const int column = i % (D / PACK) * PACK;
       if (own + row < length && column < width) {
-        *(uint4*)(x + index(own + row, parts, part) * width + column) = *(uint4*)&spare.at[row][column];
+        *(uint4*)(x + index(own + row, parts, part) * width + column) =
+            *(uint4*)&spare.at[row][column];
       }
     }
   }
@@ -78,39 +87,49 @@ DEVICE void mix(Sums (&output)[D / SIDE], const Scores& weights, const Tile<TILE
 
 // Scales the scores, and gives no weight to the keys from `count` on.
 DEVICE void scale_and_mask(Scores& s, float scale, int count) {
-  UNROLLED(j, SPAN) UNROLLED(i, 8) {
-    s[j].at[i] = j * SIDE + Sums::column(i) < count ? s[j].at[i] * (scale * LOG2_E) : -infinity();
-  }
+  UNROLLED(j, SPAN)
+    UNROLLED(i, 8) {
+      s[j].at[i] = j * SIDE + Sums::column(i) < count ? s[j].at[i] * (scale * LOG2_E) : -infinity();
+    }
 }
 
-// Online softmax, for the two rows that a lane shares with three others. Weights are taken relative to the
-// highest score so far. When a higher one comes, every sum of weights until then must shrink to match.
+// Online softmax (Milakov and Gimelshein, 2018), for the two rows that a lane shares with three
+// others. Weights are taken relative to the highest score so far. When a higher one comes, every
+// sum of weights until then must shrink to match.
 struct Softmax {
   float highest[2], shrink[2], sum[2];
 
-  DEVICE Softmax() { UNROLLED(h, 2) highest[h] = -infinity(), shrink[h] = sum[h] = 0.0f; }
+  DEVICE Softmax() {
+    UNROLLED(h, 2) {
+      highest[h] = -infinity();
+      shrink[h] = sum[h] = 0.0f;
+    }
+  }
 
   // Replaces scores by their weights.
   DEVICE void absorb(Scores& s) {
     float top[2] = {highest[0], highest[1]};
-    UNROLLED(j, SPAN) UNROLLED(i, 8) top[Sums::half(i)] = fmaxf(top[Sums::half(i)], s[j].at[i]);
+    UNROLLED(j, SPAN)
+      UNROLLED(i, 8) top[Sums::half(i)] = fmaxf(top[Sums::half(i)], s[j].at[i]);
     UNROLLED(h, 2) {
       top[h] = warp_max<4>(top[h]);
       shrink[h] = exp2f(highest[h] - top[h]);
       highest[h] = top[h];
       sum[h] *= shrink[h];
     }
-    UNROLLED(j, SPAN) UNROLLED(i, 8) {
-      s[j].at[i] = exp2f(s[j].at[i] - highest[Sums::half(i)]);
-      sum[Sums::half(i)] += s[j].at[i];
-    }
+    UNROLLED(j, SPAN)
+      UNROLLED(i, 8) {
+        s[j].at[i] = exp2f(s[j].at[i] - highest[Sums::half(i)]);
+        sum[Sums::half(i)] += s[j].at[i];
+      }
   }
 
   DEVICE float total(int h) const { return warp_sum<4>(sum[h]); }
 };
 
 template <int D>
-DEVICE void fetch_keys(const Head<D>& head, const bf16* qkv, int t, Tile<TILE, D>& k, Tile<TILE, D>& v) {
+DEVICE void fetch_keys(const Head<D>& head, const bf16* qkv, int t, Tile<TILE, D>& k,
+                       Tile<TILE, D>& v) {
   __syncthreads();
   head.fetch(k, qkv, t, 3, KEY);
   head.fetch(v, qkv, t, 3, VALUE);
@@ -130,11 +149,13 @@ DEVICE void forward(const Head<D>& head, const bf16* qkv, float scale, bf16* y) 
     compare(p, q, k);
     scale_and_mask(p, scale, head.length - t);
     softmax.absorb(p);
-    UNROLLED(j, D / SIDE) UNROLLED(i, 8) output[j].at[i] *= softmax.shrink[Sums::half(i)];
+    UNROLLED(j, D / SIDE)
+      UNROLLED(i, 8) output[j].at[i] *= softmax.shrink[Sums::half(i)];
     mix(output, p, v);
   }
   const float gain[2] = {1.0f / softmax.total(0), 1.0f / softmax.total(1)};
-  UNROLLED(j, D / SIDE) UNROLLED(i, 8) output[j].at[i] *= gain[Sums::half(i)];
+  UNROLLED(j, D / SIDE)
+    UNROLLED(i, 8) output[j].at[i] *= gain[Sums::half(i)];
   head.write(output, q, y);
 }
 
@@ -144,7 +165,8 @@ struct alignas(8) Summary {
   float mean;       // sum(P dP)
 };
 
-// The forward pass keeps nothing, so a first walk along the keys finds the summaries, and a second dq.
+// The forward pass keeps nothing, so a first walk along the keys finds the summaries, and a second
+// dq.
 template <int D>
 DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, float scale,
                             Summary* summaries, bf16* dqkv) {
@@ -166,7 +188,8 @@ DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv
     score(t);
     softmax.absorb(p);
     UNROLLED(h, 2) weighted[h] *= softmax.shrink[h];
-    UNROLLED(j, SPAN) UNROLLED(i, 8) weighted[Sums::half(i)] += p[j].at[i] * dp[j].at[i];
+    UNROLLED(j, SPAN)
+      UNROLLED(i, 8) weighted[Sums::half(i)] += p[j].at[i] * dp[j].at[i];
   }
   Summary rows[2];
   UNROLLED(h, 2) {
@@ -183,16 +206,18 @@ DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv
     if (t < last) fetch_keys(head, qkv, t, k, v);
     if (head.idle()) continue;
     score(t);
-    UNROLLED(j, SPAN) UNROLLED(i, 8) {
-      const Summary row = rows[Sums::half(i)];
-      dp[j].at[i] = scale * exp2f(p[j].at[i] - row.log_total) * (dp[j].at[i] - row.mean);
-    }
+    UNROLLED(j, SPAN)
+      UNROLLED(i, 8) {
+        const Summary row = rows[Sums::half(i)];
+        dp[j].at[i] = scale * exp2f(p[j].at[i] - row.log_total) * (dp[j].at[i] - row.mean);
+      }
     mix(dq, dp, k);
   }
   head.write(dq, q, dqkv, 3, QUERY);
 }
 
-// The same scores transposed. A block owns keys and walks along the queries, so no two add to one row.
+// The same scores transposed. A block owns keys and walks along the queries, so no two add to one
+// row.
 template <int D>
 DEVICE void key_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, float scale,
                           const Summary* summaries, bf16* dqkv) {
@@ -213,11 +238,12 @@ DEVICE void key_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, 
     Scores p, dp;
     compare(p, k, q);
     compare(dp, v, upstream);
-    UNROLLED(j, SPAN) UNROLLED(i, 8) {
-      const Summary query = queries[j * SIDE + Sums::column(i)];
-      p[j].at[i] = exp2f(p[j].at[i] * (scale * LOG2_E) - query.log_total);
-      dp[j].at[i] = scale * p[j].at[i] * (dp[j].at[i] - query.mean);
-    }
+    UNROLLED(j, SPAN)
+      UNROLLED(i, 8) {
+        const Summary query = queries[j * SIDE + Sums::column(i)];
+        p[j].at[i] = exp2f(p[j].at[i] * (scale * LOG2_E) - query.log_total);
+        dp[j].at[i] = scale * p[j].at[i] * (dp[j].at[i] - query.mean);
+      }
     mix(dv, p, upstream);
     mix(dk, dp, q);
   }
@@ -226,19 +252,20 @@ DEVICE void key_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, 
 }
 
 // qkv is [N, 3, heads, width], y is [N, heads, width], and summaries is [N, heads, 2].
-#define KERNELS(D)                                                                                        \
-  KERNEL(TILE_THREADS) attention_##D(const int* tiles, int heads, int width, float scale,                 \
-                                     const bf16* qkv, bf16* y) {                                          \
-    forward(Head<D>(tiles, heads, width), qkv, scale, y);                                                 \
-  }                                                                                                       \
-  KERNEL(TILE_THREADS) query_gradients_##D(const int* tiles, int heads, int width, float scale,           \
-                                           const bf16* dy, const bf16* qkv, float* summaries,             \
-                                           bf16* dqkv) {                                                  \
-    query_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);             \
-  }                                                                                                       \
-  KERNEL(TILE_THREADS) key_gradients_##D(const int* tiles, int heads, int width, float scale,             \
-                                         const bf16* dy, const bf16* qkv, float* summaries, bf16* dqkv) { \
-    key_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);               \
+#define KERNELS(D)                                                                               \
+  KERNEL(TILE_THREADS)                                                                           \
+  attention_##D(const int* tiles, int heads, int width, float scale, const bf16* qkv, bf16* y) { \
+    forward(Head<D>(tiles, heads, width), qkv, scale, y);                                        \
+  }                                                                                              \
+  KERNEL(TILE_THREADS)                                                                           \
+  query_gradients_##D(const int* tiles, int heads, int width, float scale, const bf16* dy,       \
+                      const bf16* qkv, float* summaries, bf16* dqkv) {                           \
+    query_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);    \
+  }                                                                                              \
+  KERNEL(TILE_THREADS)                                                                           \
+  key_gradients_##D(const int* tiles, int heads, int width, float scale, const bf16* dy,         \
+                    const bf16* qkv, float* summaries, bf16* dqkv) {                             \
+    key_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);      \
   }
 
 KERNELS(32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import Array, BackendError
-from ..reference.attention import Rotary
+from ..interface import Rotary
 from ..reference.sequences import first_rows, positions
 from .cuda import BF16, cupy
 from .launch import Kernel, activations, constant, thread_per_pack, whole_packs
@@ -22,14 +22,13 @@ _kernels = {
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
     rows, _, heads, width = qkv.shape
-    _rotate(
-        thread_per_pack(rows * 2 * heads, width), bounds(lengths), cos, sin, rows, heads, width, qkv
-    )
+    blocks = thread_per_pack(rows * 2 * heads, width)  # the queries and the keys
+    _rotate(blocks, bounds(lengths), cos, sin, rows, heads, width, qkv)
 
 
 @per_batch
 def _tiles(lengths: Array) -> Array:
-    """A row for each tile of each sequence: the sequence's start and length, and the tile's place in it."""
+    """A row for each tile: its sequence's start and length, and its own place in that."""
     counts = -(-lengths // TILE)
     starts = first_rows(lengths)
     return np.stack([starts.repeat(counts), lengths.repeat(counts), TILE * positions(counts)], 1)
@@ -39,7 +38,8 @@ def _resized(x: Array, width: int) -> Array:
     """Heads cut to `width`, or filled out with zeros, which change no score."""
     if x.shape[-1] == width:
         return x
-    resized, kept = cupy.zeros((*x.shape[:-1], width), BF16), min(width, x.shape[-1])
+    resized = cupy.zeros((*x.shape[:-1], width), BF16)
+    kept = min(width, x.shape[-1])
     resized[..., :kept] = x[..., :kept]
     return resized
 
@@ -49,7 +49,8 @@ def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -
         raise BackendError(
             f"the GPU takes heads up to {WIDTHS[-1]} wide, not {width}; choose --backend numba"
         )
-    kernel, tiles = _kernels[name, min(most for most in WIDTHS if width <= most)], _tiles(lengths)
+    kernel = _kernels[name, min(most for most in WIDTHS if width <= most)]
+    tiles = _tiles(lengths)
     kernel(len(tiles) * heads, tiles, heads, whole_packs(width), width**-0.5, *arrays)
 
 

@@ -26,11 +26,13 @@ def crf_loss(
     weight: float,
     dtransitions: Array,
 ) -> tuple[Array, Array]:
-    if (count := len(transitions)) > MOST_TAGS:
+    count = len(transitions)
+    if count > MOST_TAGS:
         raise BackendError(
             f"the GPU takes a CRF of up to {MOST_TAGS} tags, not {count}; choose --backend numba"
         )
-    alphas, loss = cupy.empty(emissions.shape, np.float32), cupy.zeros((), np.float32)
+    alphas = cupy.empty(emissions.shape, np.float32)
+    loss = cupy.zeros((), np.float32)
     inputs = emissions, _starts(lengths), tags, transitions, allowed
     demissions = activations(*emissions.shape)
     _crf_loss(len(lengths), *inputs, weight, count, alphas, loss, demissions, dtransitions)

@@ -2,7 +2,8 @@
 // No header of the CUDA toolkit is included, so NVRTC alone can compile the kernels.
 #pragma once
 
-// The instructions need compute capability 8.0. A compiler aimed lower still checks the rest of the code.
+// The instructions need compute capability 8.0. A compiler aimed lower still checks the rest of the
+// code.
 #if __CUDA_ARCH__ >= 800
 #define PTX(...) asm volatile(__VA_ARGS__)
 #else
@@ -42,12 +43,23 @@ DEVICE float widen(bf16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
 // Eight neighbours in a row, as one thread holds them. Arithmetic is always in fp32.
 struct Pack {
   float at[PACK];
-  DEVICE Pack(float all = 0.0f) { UNROLLED(i, PACK) at[i] = all; }
+  DEVICE Pack(float all = 0.0f) {
+    UNROLLED(i, PACK) at[i] = all;
+  }
 };
 
-DEVICE Pack operator+(Pack a, Pack b) { UNROLLED(i, PACK) a.at[i] += b.at[i]; return a; }
-DEVICE Pack operator-(Pack a, Pack b) { UNROLLED(i, PACK) a.at[i] -= b.at[i]; return a; }
-DEVICE Pack operator*(Pack a, Pack b) { UNROLLED(i, PACK) a.at[i] *= b.at[i]; return a; }
+DEVICE Pack operator+(Pack a, Pack b) {
+  UNROLLED(i, PACK) a.at[i] += b.at[i];
+  return a;
+}
+DEVICE Pack operator-(Pack a, Pack b) {
+  UNROLLED(i, PACK) a.at[i] -= b.at[i];
+  return a;
+}
+DEVICE Pack operator*(Pack a, Pack b) {
+  UNROLLED(i, PACK) a.at[i] *= b.at[i];
+  return a;
+}
 
 DEVICE float total(Pack x) {
   float sum = 0.0f;
@@ -57,16 +69,20 @@ DEVICE float total(Pack x) {
 
 // Loads and stores take the `count` of numbers left in the row, and read zeros beyond it.
 // A whole pack on a 16-byte boundary moves at once, and any other a number at a time.
-DEVICE bool whole(const void* address, int count) { return count >= PACK && (size_t)address % 16 == 0; }
+DEVICE bool whole(const void* address, int count) {
+  return count >= PACK && (size_t)address % 16 == 0;
+}
 
 DEVICE Pack load(const bf16* source, int count) {
   Pack x;
   if (whole(source, count)) {
     const uint4 bits = *(const uint4*)source;
     const unsigned pairs[] = {bits.x, bits.y, bits.z, bits.w};
-    UNROLLED(i, PACK) x.at[i] = __uint_as_float(i % 2 ? pairs[i / 2] & 0xffff0000 : pairs[i / 2] << 16);
+    UNROLLED(i, PACK)
+      x.at[i] = __uint_as_float(i % 2 ? pairs[i / 2] & 0xffff0000 : pairs[i / 2] << 16);
   } else {
-    UNROLLED(i, PACK) if (i < count) x.at[i] = widen(source[i]);
+    UNROLLED(i, PACK)
+      if (i < count) x.at[i] = widen(source[i]);
   }
   return x;
 }
@@ -74,11 +90,13 @@ DEVICE Pack load(const bf16* source, int count) {
 DEVICE Pack load(const float* source, int count) {
   Pack x;
   if (whole(source, count)) {
-    const float4 a = ((const float4*)source)[0], b = ((const float4*)source)[1];
+    const float4 a = ((const float4*)source)[0];
+    const float4 b = ((const float4*)source)[1];
     const float numbers[] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
     UNROLLED(i, PACK) x.at[i] = numbers[i];
   } else {
-    UNROLLED(i, PACK) if (i < count) x.at[i] = source[i];
+    UNROLLED(i, PACK)
+      if (i < count) x.at[i] = source[i];
   }
   return x;
 }
@@ -89,7 +107,8 @@ DEVICE void store(bf16* target, int count, Pack x) {
     UNROLLED(i, PACK / 2) pairs[i] = narrow_pair(x.at[2 * i], x.at[2 * i + 1]);
     *(uint4*)target = uint4{pairs[0], pairs[1], pairs[2], pairs[3]};
   } else {
-    UNROLLED(i, PACK) if (i < count) target[i] = narrow(x.at[i]);
+    UNROLLED(i, PACK)
+      if (i < count) target[i] = narrow(x.at[i]);
   }
 }
 
@@ -99,7 +118,8 @@ struct Place {
   size_t offset;
 
   DEVICE Place(int width) {
-    const unsigned packs = (width + PACK - 1) / PACK, index = blockIdx.x * THREADS + threadIdx.x;
+    const unsigned packs = (width + PACK - 1) / PACK;
+    const unsigned index = blockIdx.x * THREADS + threadIdx.x;
     row = index / packs;
     column = index % packs * PACK;
     count = width - column;
@@ -110,13 +130,15 @@ struct Place {
 // Over each run of LANES lanes, all of which get the result. The whole warp must take part.
 template <int LANES = WARP>
 DEVICE float warp_sum(float x) {
-  _Pragma("unroll") for (int step = LANES / 2; step; step /= 2) x += __shfl_xor_sync(~0u, x, step);
+#pragma unroll
+  for (int step = LANES / 2; step; step /= 2) x += __shfl_xor_sync(~0u, x, step);
   return x;
 }
 
 template <int LANES = WARP>
 DEVICE float warp_max(float x) {
-  _Pragma("unroll") for (int step = LANES / 2; step; step /= 2) x = fmaxf(x, __shfl_xor_sync(~0u, x, step));
+#pragma unroll
+  for (int step = LANES / 2; step; step /= 2) x = fmaxf(x, __shfl_xor_sync(~0u, x, step));
   return x;
 }
 
@@ -130,8 +152,8 @@ DEVICE void add_total(float* target, float x) {
   if (threadIdx.x == 0) atomicAdd(target, x);
 }
 
-// The gradient of a bias or a gain is a sum down each column. A block takes a band of rows, which its
-// warps share out, and a stripe of columns, in which each lane has one pack.
+// The gradient of a bias or a gain is a sum down each column. A block takes a band of rows, which
+// its warps share out, and a stripe of columns, in which each lane has one pack.
 constexpr int BAND = 32;
 constexpr int STRIPE = 256;
 static_assert(STRIPE == WARP * PACK && STRIPE == THREADS, "");

@@ -10,9 +10,8 @@ _tap_gradients = Kernel("sequences.cu", "tap_gradients")
 
 def convolve(x: Array, lengths: Array, taps: Array, direction: int = 1) -> Array:
     y = activations(*x.shape)
-    _convolve(
-        thread_per_pack(*x.shape), x, bounds(lengths), taps, len(taps), direction, *x.shape, y
-    )
+    blocks = thread_per_pack(*x.shape)
+    _convolve(blocks, x, bounds(lengths), taps, len(taps), direction, *x.shape, y)
     return y
 
 

@@ -27,7 +27,8 @@ def _import(name: str, what: str) -> Any:
 
 def _device_fault(cupy: Any) -> str | None:
     runtime = cupy.cuda.runtime
-    if not (version := runtime.driverGetVersion()):
+    version = runtime.driverGetVersion()
+    if not version:
         return "there is no NVIDIA driver; install one on a machine with an NVIDIA GPU"
     try:
         runtime.getDeviceCount()
@@ -36,12 +37,14 @@ def _device_fault(cupy: Any) -> str | None:
     except runtime.CUDARuntimeError as error:
         if error.status == INSUFFICIENT_DRIVER:
             supported = f"{version // 1000}.{version % 1000 // 10}"
-            return f"the NVIDIA driver is for CUDA {supported}, too old for this CuPy; update it, or {INSTALL}"
+            cause = f"the NVIDIA driver is for CUDA {supported}, too old for this CuPy"
+            return f"{cause}; update it, or {INSTALL}"
         if error.status == OUT_OF_MEMORY:
             return "the GPU has no free memory; end the other programs that nvidia-smi lists"
         return f"no GPU can be used ({_gist(error)}); check nvidia-smi and CUDA_VISIBLE_DEVICES"
     if capability < 80:
-        return f"this GPU has compute capability {capability / 10}, and bfloat16 needs 8.0; use a newer one"
+        cause = f"this GPU has compute capability {capability / 10}, and bfloat16 needs 8.0"
+        return f"{cause}; use a newer one"
     return None
 
 

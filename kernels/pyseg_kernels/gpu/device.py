@@ -9,10 +9,11 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 from .. import Array, BackendError
-from ..threads import Item, Result
+from ..interface import Item, Result
 from .cuda import BF16, cupy
 
-ROWS_VARIABLE, ROWS = "PYSEG_GPU_ROWS", 98304
+ROWS = 98304  # in one batch, unless the environment says otherwise
+ROWS_VARIABLE = "PYSEG_GPU_ROWS"
 
 
 def asynchronous() -> bool:
@@ -48,7 +49,7 @@ def to_host(x: Any) -> Array:
 
 
 class _Arriving:
-    """A number on its way to the host. A plain copy, made later, would queue behind the next steps."""
+    """A number on its way to the host. A copy made later would queue behind the next steps."""
 
     def __init__(self, number: Any) -> None:
         self.landing = np.frombuffer(cupy.cuda.alloc_pinned_memory(4), np.float32, 1)
@@ -61,7 +62,8 @@ class _Arriving:
         return float(self.landing[0])
 
 
-# Even one that nobody will read must keep its pinned memory until it lands, or it could land on an upload.
+# Even a loss that nobody will read must keep its pinned memory until it lands.
+# Otherwise that memory could be reused for an upload, which the loss would overwrite.
 _in_flight: deque[_Arriving] = deque()
 
 
@@ -70,16 +72,18 @@ def send_to_host(loss: SupportsFloat) -> SupportsFloat:
         return loss
     while _in_flight and _in_flight[0].landed.done:
         _in_flight.popleft()
-    _in_flight.append(arriving := _Arriving(loss))
+    arriving = _Arriving(loss)
+    _in_flight.append(arriving)
     return arriving
 
 
 @contextmanager
-def explaining() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         yield
     except cupy.cuda.memory.OutOfMemoryError as error:
         raise BackendError(
-            f"the GPU has too little memory ({str(error).rstrip('.')}); end other programs that nvidia-smi "
-            f"lists, or set {ROWS_VARIABLE} below {rows_at_a_time()} to take fewer characters at a time"
+            f"the GPU has too little memory ({str(error).rstrip('.')}); "
+            f"end other programs that nvidia-smi lists, or set {ROWS_VARIABLE} "
+            f"below {rows_at_a_time()} to take fewer characters at a time"
         ) from None

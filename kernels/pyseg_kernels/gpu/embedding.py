@@ -15,10 +15,13 @@ from .launch import (
     thread_per_row,
     warp_per_row,
 )
+from .layout import bounds
 
-_embed, _elect, _gather_gradients, _adagrad_rows = (
-    Kernel("embedding.cu", name) for name in ("embed", "elect", "gather_gradients", "adagrad_rows")
-)
+_embed = Kernel("embedding.cu", "embed")
+_bigram_buckets = Kernel("embedding.cu", "bigram_buckets")
+_elect = Kernel("embedding.cu", "elect")
+_gather_gradients = Kernel("embedding.cu", "gather_gradients")
+_adagrad_rows = Kernel("embedding.cu", "adagrad_rows")
 
 
 def embed(table: Array, ids: Array) -> Array:
@@ -33,6 +36,12 @@ def scatter(values: Array, rows: Array, count: int) -> Array:
     return spread
 
 
+def bigram_buckets(ids: Array, lengths: Array, buckets: int) -> Array:
+    pairs = cupy.empty((len(ids), 2), np.int64)
+    _bigram_buckets(thread_per_row(len(ids)), ids, bounds(lengths), buckets, len(ids), pairs)
+    return pairs
+
+
 def _joined(parts: Sequence[Array]) -> Array:
     arrays = [cupy.asarray(part) for part in parts]
     return arrays[0] if len(arrays) == 1 else cupy.concatenate(arrays)
@@ -41,10 +50,11 @@ def _joined(parts: Sequence[Array]) -> Array:
 def adagrad_rows(
     table: Array, ids: Sequence[Array], grads: Sequence[Array], square: Array, rate: float
 ) -> None:
-    rows, grad = _joined(ids), _joined(grads)
-    holders, sums = cupy.empty(len(table), np.int32), cupy.zeros(grad.shape, np.float32)
+    rows = _joined(ids)
+    grad = _joined(grads)
+    holders = cupy.empty(len(table), np.int32)  # for each id, the occurrence that sums its gradient
+    sums = cupy.zeros(grad.shape, np.float32)
     _elect(thread_per_row(len(rows)), rows, len(rows), holders)
-    _gather_gradients(warp_per_row(len(rows)), rows, holders, grad, *grad.shape, sums)
-    _adagrad_rows(
-        warp_per_row(len(rows)), rows, holders, sums, rate, EPS, *grad.shape, table, square
-    )
+    blocks = warp_per_row(len(rows))
+    _gather_gradients(blocks, rows, holders, grad, *grad.shape, sums)
+    _adagrad_rows(blocks, rows, holders, sums, rate, EPS, *grad.shape, table, square)

@@ -1,7 +1,8 @@
 """Compiling the .cu files, and calling their kernels.
 
-CuPy hands a kernel the raw bytes of its arguments, so one of the wrong type gives nonsense and no error.
-Here each argument is made to fit the kernel's own declaration, and sizes are read from the source too.
+CuPy hands a kernel the raw bytes of its arguments, so one of the wrong type gives nonsense and no
+error. Here each argument is made to fit the kernel's own declaration, and sizes are read from the
+source too.
 """
 
 import re
@@ -33,7 +34,7 @@ TYPES: dict[str, np.dtype[Any]] = {
 
 @cache
 def source(file: str) -> str:
-    """A file with its headers written in, so that CuPy's cache of compiled code notices a change to them."""
+    """A file with its headers written in, so that CuPy's cache notices a change to them."""
     text = (FOLDER / file).read_text(encoding="ascii").replace("#pragma once\n", "")
     return re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
 
@@ -46,16 +47,18 @@ def constant(file: str, name: str) -> int:
 def declarations(code: str) -> dict[str, tuple[str, list[str]]]:
     """For each kernel, the name of its block size and the types of its parameters."""
     found = {}
-    pattern = r"KERNEL\((\w+)[^)]*\) (\w+)(##D)?\(([^)]*)\)"
+    # KERNEL(threads) name(parameters). A name that ends in ##D has a variant for each KERNELS(D).
+    pattern = r"KERNEL\((\w+)[^)]*\)\s+(\w+)(##D)?\(([^)]*)\)"
     for threads, name, has_variants, parameters in re.findall(pattern, code.replace("\\\n", "")):
         types = [parameter.strip().rpartition(" ")[0] for parameter in parameters.split(",")]
-        for variant in re.findall(r"KERNELS\((\d+)\)", code) if has_variants else [""]:
+        variants = re.findall(r"KERNELS\((\d+)\)", code) if has_variants else [""]
+        for variant in variants:
             found[name + variant] = threads, types
     return found
 
 
 def _readable(dtype: np.dtype[Any], x: Array | None) -> Any:
-    """An input is copied to the device, converted and made contiguous, as far as it needs to be."""
+    """An input is copied to the device, converted and made contiguous, if it needs to be."""
     return NULL if x is None else cupy.asarray(x, dtype, "C")
 
 
@@ -75,6 +78,7 @@ def address(x: Array, dtype: DTypeLike) -> int:
 
 
 def _converter(declared: str) -> Callable[[Any], Any]:
+    """What makes an argument fit a parameter of this C type."""
     dtype = TYPES[declared.removeprefix("const ").removesuffix("*")]
     if not declared.endswith("*"):
         return dtype.type
@@ -87,12 +91,15 @@ def _module(file: str) -> Any:
 
 
 class Kernel:
-    """kernel(blocks, *arguments) queues it and returns at once. The first call compiles its file."""
+    """kernel(blocks, *arguments) queues it and returns. The first call compiles its file."""
 
     def __init__(self, file: str, name: str, shared_bytes: int = 0) -> None:
         threads, types = declarations(source(file))[name]
-        self.file, self.name, self.shared_bytes = file, name, shared_bytes
-        self.threads, self.converters = (constant(file, threads),), list(map(_converter, types))
+        self.file = file
+        self.name = name
+        self.shared_bytes = shared_bytes
+        self.threads = (constant(file, threads),)
+        self.converters = [_converter(declared) for declared in types]
 
     @cached_property
     def function(self) -> Any:
@@ -108,9 +115,11 @@ class Kernel:
             self.function(grid, self.threads, tuple(converted), shared_mem=self.shared_bytes)
 
 
-THREADS, WARPS, PACK, BAND, STRIPE = (
-    constant("common.cuh", name) for name in ("THREADS", "WARPS", "PACK", "BAND", "STRIPE")
-)
+THREADS = constant("common.cuh", "THREADS")
+WARPS = constant("common.cuh", "WARPS")
+PACK = constant("common.cuh", "PACK")
+BAND = constant("common.cuh", "BAND")
+STRIPE = constant("common.cuh", "STRIPE")
 
 
 def cover(size: int, step: int) -> int:

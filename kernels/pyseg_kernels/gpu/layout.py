@@ -1,7 +1,7 @@
 """Telling the kernels where a batch's sequences lie.
 
-`lengths` stays on the host, which must know the size of every launch without asking the device. Each
-table that follows from it is sent once, and serves all the layers, forward and backward.
+`lengths` stays on the host, which must know the size of every launch without asking the device.
+Each table that follows from it is sent once, and serves all the layers, forward and backward.
 """
 
 from collections.abc import Callable

@@ -1,10 +1,13 @@
-"""Linear maps. Training takes the faster product. Inference takes ours, so no clock affects its results."""
+"""Linear maps.
+
+Training takes the faster of two products. Inference takes ours, so no clock affects its results.
+"""
 
 import numpy as np
 
 from .. import Array
 from ..reference.linear import Saved
-from .contest import fastest_product
+from .autotune import fastest_product
 from .embedding import embed
 from .launch import STRIPE, Kernel, activations, cover
 from .product import Factor, factor, product

@@ -10,7 +10,8 @@ _backward = Kernel("norm.cu", "add_layer_norm_backward")
 def add_layer_norm(
     x: Array, delta: Array | None, gain: Array, bias: Array, eps: float
 ) -> tuple[Array, Array]:
-    s, y = None if delta is None else activations(*x.shape), activations(*x.shape)
+    s = None if delta is None else activations(*x.shape)
+    y = activations(*x.shape)
     _forward(warp_per_row(len(x)), x, delta, gain, bias, eps, *x.shape, s, y)
     return x if s is None else s, y
 

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import Array
-from ..reference.optimizers import BETA1, BETA2, EPS, MUON_MOMENTUM, NEWTON_SCHULZ, muon_gain
+from ..reference.optimizers import (
+    BETA1,
+    BETA2,
+    EPS,
+    MUON_MOMENTUM,
+    NEWTON_SCHULZ,
+    NEWTON_SCHULZ_STEPS,
+    muon_gain,
+)
 from .cuda import BF16, cupy
 from .launch import THREADS, Kernel, activations, address, cover, whole_packs
 from .product import Factor, product
@@ -17,9 +25,10 @@ from .product import Factor, product
 JOB = np.dtype("u8, u8, u8, u8, i4, i4, f4, f4")  # as Job in optimizers.cu
 MOST_BLOCKS = 256  # for one parameter
 
-_adamw, _look_ahead, _stack_directions, _descend = (
-    Kernel("optimizers.cu", name) for name in ("adamw", "look_ahead", "stack_directions", "descend")
-)
+_adamw = Kernel("optimizers.cu", "adamw")
+_look_ahead = Kernel("optimizers.cu", "look_ahead")
+_stack_directions = Kernel("optimizers.cu", "stack_directions")
+_descend = Kernel("optimizers.cu", "descend")
 
 
 class Job(NamedTuple):
@@ -40,10 +49,11 @@ _waiting: ContextVar[list[Job] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Puts off `adamw` and `muon` until the end of the block, and then takes all their steps at once.
+def batched_updates() -> Iterator[None]:
+    """Puts off `adamw` and `muon` until the block ends, and then takes all their steps at once.
 
-    That is one launch for AdamW, and 18 for each shape that Muon has, however many layers there are.
+    That is one launch for AdamW, and 18 for each shape that Muon has, however many layers there
+    are.
     """
     jobs: list[Job] = []
     outer = _waiting.set(jobs)
@@ -65,46 +75,61 @@ def muon(value: Array, grad: Array, mean: Array, rate: float, decay: float) -> N
 
 
 def _submit(job: Job) -> None:
-    if (waiting := _waiting.get()) is None:
+    waiting = _waiting.get()
+    if waiting is None:
         _run([job])
     else:
         waiting.append(job)
 
 
+def _job_table(jobs: list[Job]) -> tuple[tuple[int, int], Array]:
+    """The grid of blocks for one launch that serves these jobs, and their records on the device."""
+    largest = max(job.value.size for job in jobs)
+    blocks = min(MOST_BLOCKS, cover(largest, 4 * THREADS))
+    records = np.array([job.record() for job in jobs], JOB)
+    return (blocks, len(jobs)), cupy.asarray(records.view(np.uint8))
+
+
 def _run(jobs: list[Job]) -> None:
-    groups = defaultdict(list)
+    adamw_jobs = []
+    muon_jobs = defaultdict(list)  # by shape
     for job in jobs:
-        groups[job.value.shape if job.square is None else None].append(job)
-    for shape, group in groups.items():
-        table = cupy.asarray(np.array([job.record() for job in group], JOB).view(np.uint8))
-        grid = (
-            min(MOST_BLOCKS, cover(max(job.value.size for job in group), 4 * THREADS)),
-            len(group),
-        )
-        if shape is None:
-            _adamw(grid, table, BETA1, BETA2, EPS)
+        if job.square is None:
+            muon_jobs[job.value.shape].append(job)
         else:
-            _muon(grid, table, shape)
+            adamw_jobs.append(job)
+    if adamw_jobs:
+        grid, table = _job_table(adamw_jobs)
+        _adamw(grid, table, BETA1, BETA2, EPS)
+    for shape, alike in muon_jobs.items():
+        _muon(alike, shape)
 
 
-def _muon(grid: tuple[int, int], table: Array, shape: tuple[int, ...]) -> None:
+def _muon(jobs: list[Job], shape: tuple[int, ...]) -> None:
     """Matrices are stacked and filled out to whole packs. Rows and columns of zeros stay zero."""
-    count, padded = grid[1], tuple(map(whole_packs, shape))
-    squares, stack = cupy.zeros(count, np.float32), cupy.zeros((count, *padded), BF16)
+    grid, table = _job_table(jobs)
+    padded = [whole_packs(size) for size in shape]
+    squares = cupy.zeros(len(jobs), np.float32)
+    stack = cupy.zeros((len(jobs), *padded), BF16)
     _look_ahead(grid, table, MUON_MOMENTUM, squares)
     _stack_directions(grid, table, squares, EPS, shape[1], *padded, stack)
     _descend(grid, table, _orthogonalize(stack), muon_gain(shape), shape[1], *padded)
 
 
 def _orthogonalize(stack: Array) -> Array:
-    """The reference's steps as x <- a x + (b A + c A²) x, so that each sum is the tail of a product."""
-    (count, rows, columns), (a, b, c) = stack.shape, NEWTON_SCHULZ
-    wide, side = rows <= columns, min(rows, columns)
-    x, new = Factor(stack, rows, columns), Factor(activations(*stack.shape), rows, columns)
-    gram, mixed = (Factor(activations(count, side, side), side, side) for _ in range(2))
-    for _ in range(5):
-        product(*((x, x.T) if wide else (x.T, x)), gram.data)
+    """Steps of x <- a x + (b A + c A²) x, in which each sum is fused into the product before it."""
+    count, rows, columns = stack.shape
+    a, b, c = NEWTON_SCHULZ
+    side = min(rows, columns)
+    x = Factor(stack, rows, columns)
+    new = Factor(activations(*stack.shape), rows, columns)
+    gram = Factor(activations(count, side, side), side, side)
+    mixed = Factor(activations(count, side, side), side, side)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        left, right = (x, x.T) if rows <= columns else (x.T, x)
+        product(left, right, gram.data)
         product(gram, gram, mixed.data, gain=c, addend=gram.data, addend_gain=b)
-        product(*((mixed, x) if wide else (x, mixed)), new.data, addend=x.data, addend_gain=a)
+        left, right = (mixed, x) if rows <= columns else (x, mixed)
+        product(left, right, new.data, addend=x.data, addend_gain=a)
         x, new = new, x
     return x.data

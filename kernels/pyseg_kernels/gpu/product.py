@@ -25,11 +25,12 @@ SHORTEST_PART = 256  # of K. Below this, a block spends longer adding its result
 _product = Kernel("product.cu", "product", constant("product.cu", "SHARED_BYTES"))
 _pad = Kernel("product.cu", "pad")
 _add_bias = Kernel("activation.cu", "add_bias")
-_ONE, _ZERO = np.ones(1, np.float32), np.zeros(1, np.float32)
+_ONE = np.ones(1, np.float32)
+_ZERO = np.zeros(1, np.float32)
 
 
 class Factor(NamedTuple):
-    """A matrix or a stack of them, for the tensor cores: bf16 rows, filled out with zeros to whole packs."""
+    """A matrix or a stack of them, as bf16 rows that zeros fill out to whole packs."""
 
     data: Array
     rows: int
@@ -46,7 +47,7 @@ class Factor(NamedTuple):
 
 
 def factor(x: Array) -> Factor:
-    """Most activations serve as they are. A weight is rounded here, and its fp32 master is left alone."""
+    """Most activations serve as they are. A weight gets a rounded copy."""
     x = cupy.asarray(x, order="C")
     rows, width = x.shape
     if x.dtype == BF16 and width % PACK == 0 and address(x, BF16) % 16 == 0:
@@ -78,26 +79,19 @@ def product(
     if a.columns != b.rows or (a.transposed and b.transposed):
         raise ValueError(f"cannot multiply {a[1:]} by {b[1:]}, as (rows, columns, transposed)")
     m, n, k = a.rows, b.columns, a.columns
-    tiles, stack = cover(m, TILE) * cover(n, TILE), len(a.data) if a.data.ndim == 3 else 1
+    tiles = cover(m, TILE) * cover(n, TILE)
+    stack = len(a.data) if a.data.ndim == 3 else 1
+    outputs: tuple[Array | None, ...]  # z, activated and totals, as product.cu names them
     if out is not None and out.dtype == np.float32:
-        z, totals, parts = None, out, max(1, min(_resident_blocks() // tiles, k // SHORTEST_PART))
+        # A gradient has few tiles and a long K, so several blocks share each tile's sum.
+        parts = max(1, min(_resident_blocks() // tiles, k // SHORTEST_PART))
+        outputs = None, activated, out
     else:
-        z, totals, parts = out, None, 1
+        parts = 1
+        outputs = out, activated, None
     factors = a.data, a.transposed, a.stride, b.data, b.transposed, b.stride
-    _product(
-        (tiles, parts, stack),
-        *factors,
-        m,
-        n,
-        k,
-        gain,
-        bias,
-        addend,
-        addend_gain,
-        z,
-        activated,
-        totals,
-    )
+    terms = gain, bias, addend, addend_gain
+    _product((tiles, parts, stack), *factors, m, n, k, *terms, *outputs)
 
 
 def cublas_product(
@@ -108,21 +102,25 @@ def cublas_product(
     cuBLAS reads by columns, so to it every array is its transpose, and it is asked for bᵀ aᵀ.
     `cupy.matmul` will not do, since it cannot add a product of bf16 to fp32.
     """
-    cublas, runtime = cupy.cuda.cublas, cupy.cuda.runtime
-    m, n, k, add = a.rows, b.columns, a.columns, out.dtype == np.float32
+    cublas = cupy.cuda.cublas
+    runtime = cupy.cuda.runtime
+    m, n, k = a.rows, b.columns, a.columns
+    if out.dtype == np.float32:
+        out_gain = _ONE  # so the product is added
+        result = address(out, np.float32), runtime.CUDA_R_32F, n
+    else:
+        out_gain = _ZERO
+        result = address(out, BF16), runtime.CUDA_R_16BF, n
     cublas.gemmEx(
         cupy.cuda.get_cublas_handle(),
-        *(cublas.CUBLAS_OP_T if x.transposed else cublas.CUBLAS_OP_N for x in (b, a)),
+        cublas.CUBLAS_OP_T if b.transposed else cublas.CUBLAS_OP_N,
+        cublas.CUBLAS_OP_T if a.transposed else cublas.CUBLAS_OP_N,
         *(n, m, k),
         _ONE.ctypes.data,
         *(address(b.data, BF16), runtime.CUDA_R_16BF, b.stride),
         *(address(a.data, BF16), runtime.CUDA_R_16BF, a.stride),
-        (_ONE if add else _ZERO).ctypes.data,
-        *(
-            address(out, np.float32 if add else BF16),
-            runtime.CUDA_R_32F if add else runtime.CUDA_R_16BF,
-            n,
-        ),
+        out_gain.ctypes.data,
+        *result,
         cublas.CUBLAS_COMPUTE_32F,
         cublas.CUBLAS_GEMM_DEFAULT,
     )

@@ -6,26 +6,27 @@ import numpy as np
 
 from .. import Array
 from ..reference.sequences import first_rows
-from .contest import fastest_product
+from .autotune import fastest_product
 from .cuda import BF16, cupy
 from .embedding import embed
 from .launch import Kernel, activations, constant, cover, whole_packs
 from .layout import per_batch
 from .product import Factor, factor
 
-SEQUENCES, MOST_GATES = (constant("recurrent.cu", name) for name in ("SEQUENCES", "MOST_GATES"))
+SEQUENCES = constant("recurrent.cu", "SEQUENCES")  # to a block
+MOST_GATES = constant("recurrent.cu", "MOST_GATES")
 
-_lstm, _lstm_backward, _gru, _gru_backward = (
-    Kernel("recurrent.cu", name) for name in ("lstm", "lstm_backward", "gru", "gru_backward")
-)
+_lstm = Kernel("recurrent.cu", "lstm")
+_lstm_backward = Kernel("recurrent.cu", "lstm_backward")
+_gru = Kernel("recurrent.cu", "gru")
+_gru_backward = Kernel("recurrent.cu", "gru_backward")
 
 
 @per_batch
 def _spans(lengths: Array) -> Array:
     """Each sequence's start and length, and then empty ones to fill the last block."""
-    return np.pad(
-        np.stack([first_rows(lengths), lengths], 1), ((0, -len(lengths) % SEQUENCES), (0, 0))
-    )
+    spans = np.stack([first_rows(lengths), lengths], axis=1)
+    return np.pad(spans, ((0, -len(lengths) % SEQUENCES), (0, 0)))
 
 
 def _walk(
@@ -34,7 +35,9 @@ def _walk(
     _, directions, _, width = x.shape
     grid = cover(len(lengths), SEQUENCES), directions
     rows = *grid, SEQUENCES, MOST_GATES * whole_packs(width)
-    operands, scratch = cupy.zeros(rows, BF16), cupy.zeros((*rows, 2), np.float32)
+    operands = cupy.zeros(rows, BF16)
+    scratch = cupy.zeros((*rows, 2), np.float32)
+    # A kernel takes the matrices of two directions, so those of a lone one are given twice.
     matrices = [each.data for each in factors] * (2 // directions)
     kernel(grid, _spans(lengths), width, operands, scratch, *matrices, *arrays)
 
@@ -49,7 +52,9 @@ def _add_gradient(dmatrix: Array, inputs: Array, dgates: Array) -> None:
 
 
 def lstm(x: Array, lengths: Array, matrices: Sequence[Factor]) -> tuple[Array, Array]:
-    hs, cs = (activations(*x.shape[:2], x.shape[3]) for _ in range(2))
+    rows, directions, _, width = x.shape
+    hs = activations(rows, directions, width)
+    cs = activations(rows, directions, width)
     _walk(_lstm, x, lengths, _transposed(matrices), x, hs, cs)
     return hs, cs
 
@@ -63,10 +68,10 @@ def lstm_backward(
     matrices: Sequence[Array],
     dmatrices: Sequence[Array],
 ) -> Array:
-    dx, inputs = activations(*gates.shape), activations(*hs.shape)
-    _walk(
-        _lstm_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, cs, dx, inputs
-    )
+    dx = activations(*gates.shape)
+    inputs = activations(*hs.shape)
+    factors = [factor(u) for u in matrices]
+    _walk(_lstm_backward, gates, lengths, factors, dhs, gates, hs, cs, dx, inputs)
     for d, du in enumerate(dmatrices):
         _add_gradient(du, inputs[:, d], dx[:, d])
     return dx
@@ -83,9 +88,12 @@ def gru(x: Array, lengths: Array, matrices: Sequence[Factor]) -> Array:
 
 
 def gru_step(x: Array, which: Array, h: Array, matrices: Sequence[Factor]) -> None:
-    if len(b := np.flatnonzero(which >= 0)):
+    """The states that move become the starts of sequences of length 1."""
+    b = np.flatnonzero(which >= 0)
+    if len(b):
         gates = embed(x.reshape(len(x), -1), which[b]).reshape(len(b), 1, *x.shape[1:])
-        h[b] = _gru_from(embed(h, b)[:, None], gates, np.ones(len(b), np.int64), matrices)[:, 0]
+        start = embed(h, b)[:, None]  # [B, 1, H], in one direction
+        h[b] = _gru_from(start, gates, np.ones(len(b), np.int64), matrices)[:, 0]
 
 
 def gru_backward(
@@ -96,8 +104,11 @@ def gru_backward(
     matrices: Sequence[Array],
     dmatrices: Sequence[Array],
 ) -> Array:
-    dx, inputs = activations(*gates.shape), activations(*hs.shape[:2], 2, hs.shape[2])
-    _walk(_gru_backward, gates, lengths, list(map(factor, matrices)), dhs, gates, hs, dx, inputs)
+    rows, directions, width = hs.shape
+    dx = activations(*gates.shape)
+    inputs = activations(rows, directions, 2, width)
+    factors = [factor(u) for u in matrices]
+    _walk(_gru_backward, gates, lengths, factors, dhs, gates, hs, dx, inputs)
     for d in range(gates.shape[1]):
         _add_gradient(dmatrices[2 * d], inputs[:, d, 0], dx[:, d, :2])
         _add_gradient(dmatrices[2 * d + 1], inputs[:, d, 1], dx[:, d, 2])

@@ -1,11 +1,11 @@
-// Rotary positions and the depthwise convolution, which need to know where a row stands in its sequence.
-// bounds [N, 2] holds, for each row, the first row of its sequence and the row after the last.
-// The mathematics is in reference/attention.py and reference/convolution.py.
+// Rotary positions and the depthwise convolution, which need to know where a row stands in its
+// sequence. bounds [N, 2] holds, for each row, the first row of its sequence and the row after the
+// last. The mathematics is in reference/attention.py and reference/convolution.py.
 #include "common.cuh"
 
 // In place, on the queries and keys of qkv [rows, 3, heads, width].
-KERNEL(THREADS) rotate(const int* bounds, const float* cosines, const float* sines, int rows, int heads,
-                       int width, bf16* qkv) {
+KERNEL(THREADS) rotate(const int* bounds, const float* cosines, const float* sines, int rows,
+                       int heads, int width, bf16* qkv) {
   const Place p(width);  // in [rows * 2 * heads, width]
   const int row = p.row / (2 * heads);
   if (row >= rows) return;
@@ -14,7 +14,8 @@ KERNEL(THREADS) rotate(const int* bounds, const float* cosines, const float* sin
   const Pack x = load(place, p.count);
   Pack swapped;
   UNROLLED(i, PACK) swapped.at[i] = x.at[i ^ 1];
-  store(place, p.count, x * load(cosines + angle, p.count) + swapped * load(sines + angle, p.count));
+  store(place, p.count,
+        x * load(cosines + angle, p.count) + swapped * load(sines + angle, p.count));
 }
 
 // x[row + shift], or zero where that lies outside the row's sequence.
@@ -25,8 +26,8 @@ DEVICE Pack shifted(const bf16* x, const int* bounds, int row, int shift, int co
 }
 
 // A direction of -1 reverses the taps, which is the backward pass.
-KERNEL(THREADS) convolve(const bf16* x, const int* bounds, const float* taps, int size, int direction,
-                         int rows, int width, bf16* y) {
+KERNEL(THREADS) convolve(const bf16* x, const int* bounds, const float* taps, int size,
+                         int direction, int rows, int width, bf16* y) {
   const Place p(width);
   if (p.row >= rows) return;
   Pack sum;
@@ -37,9 +38,10 @@ KERNEL(THREADS) convolve(const bf16* x, const int* bounds, const float* taps, in
   store(y + p.offset, p.count, sum);
 }
 
-KERNEL(THREADS) tap_gradients(const bf16* dy, const bf16* x, const int* bounds, int size, int rows, int width,
-                              float* dtaps) {
-  const int stripe = blockIdx.y * STRIPE, column = stripe + lane() * PACK;
+KERNEL(THREADS) tap_gradients(const bf16* dy, const bf16* x, const int* bounds, int size, int rows,
+                              int width, float* dtaps) {
+  const int stripe = blockIdx.y * STRIPE;
+  const int column = stripe + lane() * PACK;
   for (int j = 0; j < size; ++j) {
     Pack sums;
     FOR_ROWS_OF_BAND(row, rows) {

@@ -1,4 +1,4 @@
-"""GELU."""
+"""GELU (Hendrycks and Gimpel, 2016)."""
 
 import numpy as np
 
@@ -17,7 +17,8 @@ GELU_FIT = (
 )
 GELU_RANGE = 6.0  # beyond this, Φ is within 1e-9 of 0 or 1
 
-# Φ(x) = 1/2 + x * (c0 + c1 x² + ...), which gives GELU to within 2e-4, and reaches 0 and 1 at the ends.
+# Φ(x) = 1/2 + x * (c0 + c1 x² + ...), which gives GELU to within 2e-4.
+# It reaches exactly 0 and 1 at the ends of its range.
 COARSE_FIT = (
     0.397870267,
     -0.0645544133,
@@ -52,6 +53,7 @@ def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
 
 
 def _odd_series(x: Array, coefficients: tuple[float, ...], limit: float) -> Array:
+    """c0 x + c1 x³ + ..., held constant beyond ±limit."""
     x = np.clip(x, -limit, limit)
     return x * polynomial(x * x, coefficients)
 

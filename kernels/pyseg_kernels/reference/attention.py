@@ -1,20 +1,12 @@
-"""Multi-head self-attention, and rotary positions."""
-
-from typing import NamedTuple
+"""Multi-head self-attention, and rotary positions (Su et al., 2021)."""
 
 import numpy as np
 
 from .. import Array
+from ..interface import Rotary
 from .int16 import int16_attention
 from .sequences import positions, spans
 from .softmax import softmax
-
-
-class Rotary(NamedTuple):
-    """The tables [T, D] of `rotate`."""
-
-    cos: Array
-    sin: Array
 
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
@@ -64,17 +56,21 @@ def training_attention(
 def attention_backward(
     dy: Array, saved: Array, lengths: Array, rotary: Rotary | None = None
 ) -> Array:
-    """From y = P v: dv = Pᵀ dy and dP = dy vᵀ. From S = q kᵀ / √D: dq = dS k / √D and dk = dSᵀ q / √D.
+    """The gradient of qkv, by the chain rule through each of attention's three steps:
 
-    Between them, a row of softmax has ∂P_i/∂S_j = P_i ([i = j] - P_j), so dS = P (dP - Σ P dP).
-    P is computed again, which costs less than keeping it.
+        y = P v                 dv = Pᵀ dy         dP = dy vᵀ
+        P = softmax(S)          dS = P (dP - Σ P dP)
+        S = q kᵀ / √D           dq = dS k / √D     dk = dSᵀ q / √D
+
+    The middle one holds because a row of softmax has ∂P_i/∂S_j = P_i ([i = j] - P_j). P is computed
+    again here, which saves keeping it.
     """
     qkv = saved
     dqkv = np.empty_like(qkv)
     scale = qkv.shape[-1] ** -0.5
     for rows in spans(lengths):
-        q, k, v = qkv[rows].transpose(1, 2, 0, 3)
-        dq, dk, dv = dqkv[rows].transpose(1, 2, 0, 3)
+        q, k, v = qkv[rows].transpose(1, 2, 0, 3)  # each [H, T, D]
+        dq, dk, dv = dqkv[rows].transpose(1, 2, 0, 3)  # views, which fill dqkv
         do = dy[rows].swapaxes(0, 1)
         p = softmax(scale * q @ k.mT)
         dp = do @ v.mT

@@ -1,6 +1,7 @@
 """Keeping BLAS to one thread while our own pool is at work.
 
-Its threads wait by spinning. Beside ours, or on a busy machine, that makes small products many times slower.
+Its threads wait by spinning. Beside ours, or on a busy machine, that makes small products many
+times slower.
 """
 
 import threading
@@ -11,14 +12,16 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from .. import threads
-from ..threads import Item, Result
+from ..interface import Item, Result
 
 _controller = cache(ThreadpoolController)
-_lock, _limit, _callers = threading.Lock(), ExitStack(), 0
+_lock = threading.Lock()
+_limit = ExitStack()
+_callers = 0
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The limit is for the whole process, so the first caller in sets it and the last one out lifts it."""
+    """The limit is for the whole process: the first caller in sets it, the last out lifts it."""
     global _callers
     with _lock:
         if not _callers:

@@ -2,35 +2,23 @@
 
     start[y_0] + Σ_t emissions[t, y_t] + Σ_t transitions[y_(t-1), y_t] + end[y_last]
 
-and -inf forbids anything. Viterbi and the normaliser are one recursion, under max and under log Σ exp.
-Sums are taken in doubles, and ties go to the lower tag. Every length is at least 1.
+and -inf forbids anything. Viterbi's algorithm (1967) and the normaliser of a conditional random
+field (Lafferty et al., 2001) are one recursion, under max and under log Σ exp. Sums are taken in
+doubles, and ties go to the lower tag. Every length is at least 1.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
+from ..interface import Chain
 from .sequences import last_rows, positions, steps
 
 
-class Chain(NamedTuple):
-    """In contiguous doubles."""
-
-    transitions: Array  # [K, K], from and to
-    start: Array  # [K]
-    end: Array  # [K]
-
-    @classmethod
-    def over(cls, transitions: Array | float, allowed: Array) -> "Chain":
-        """With only the `allowed` [K, K] moves, and any tag at the start or the end."""
-        free = np.zeros(len(allowed))
-        return cls(np.where(allowed, transitions, -np.inf).astype(np.float64), free, free)
-
-
 def log_sum_exp(x: Array, axis: int) -> Array:
-    top = np.maximum(x.max(axis, keepdims=True), np.finfo(x.dtype).min)  # so that -inf gives no NaN
+    lowest = np.finfo(x.dtype).min  # where all is -inf, x - top would otherwise be NaN
+    top = np.maximum(x.max(axis, keepdims=True), lowest)
     with np.errstate(divide="ignore"):
         return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
@@ -41,12 +29,19 @@ def _forward(
     """alpha[t, j] = emissions[t, j] + reduce over i of (alpha[t - 1, i] + transitions[i, j])"""
     alpha = emissions.astype(np.float64)
     for t, (_, rows) in enumerate(steps(lengths)):
-        alpha[rows] += reduce(alpha[rows - 1, :, None] + chain.transitions, 1) if t else chain.start
+        if t == 0:
+            alpha[rows] += chain.start
+        else:
+            ways = alpha[rows - 1, :, None] + chain.transitions  # [B, from, to]
+            alpha[rows] += reduce(ways, 1)
     return alpha
 
 
 def viterbi(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array]:
-    """The best paths [N] and their scores [B]. The way back finds each maximum again, so none is stored."""
+    """The best paths [N] and their scores [B].
+
+    The way back finds each maximum again, so no back pointers are stored.
+    """
     alpha = _forward(emissions, lengths, chain, np.max)
     last = last_rows(lengths)
     final = alpha[last] + chain.end
@@ -65,7 +60,8 @@ def nbest(emissions: Array, lengths: Array, chain: Chain, n: int) -> tuple[Array
         return np.take_along_axis(scores, order, -1), order
 
     count, tags = emissions.shape
-    alpha, back = np.full((len(lengths), tags, n), -np.inf), np.zeros((count, tags, n), np.int64)
+    alpha = np.full((len(lengths), tags, n), -np.inf)
+    back = np.zeros((count, tags, n), np.int64)  # each way's entry before: its tag * n + its rank
     alpha[:, :, 0] = chain.start
     for t, (b, rows) in enumerate(steps(lengths)):
         if t:
@@ -92,19 +88,19 @@ def _shares(x: Array) -> Array:
 
 
 def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array, Array]:
-    """log Z [B], each tag's probability [N, K], and the expected count of each transition [K, K].
+    """log Z [B], each tag's probability [N, K], and each transition's expected count [K, K].
 
-    The last two are the gradients of Σ log Z by the emissions and by the transitions. Given tag j at
-    t + 1, the tag before it has the probabilities softmax(alpha[t] + transitions[:, j]).
+    The last two are the gradients of Σ log Z by the emissions and by the transitions. Given tag j
+    at t + 1, the tag before it has the probabilities softmax(alpha[t] + transitions[:, j]).
     """
     alpha = _forward(emissions, lengths, chain, log_sum_exp)
     last = last_rows(lengths)
-    p, counts = np.empty_like(alpha), np.zeros_like(chain.transitions)
+    p = np.empty_like(alpha)
+    counts = np.zeros_like(chain.transitions)
     p[last] = _shares(alpha[last] + chain.end)
     for _, rows in steps(lengths, reverse=True)[1:]:
-        pairs = (
-            _shares(alpha[rows, :, None] + chain.transitions) * p[rows + 1, None]
-        )  # [B, from, to]
+        given_next = _shares(alpha[rows, :, None] + chain.transitions)  # [B, from, to]
+        pairs = given_next * p[rows + 1, None]
         p[rows] = pairs.sum(2)
         counts += pairs.sum(0)
     return log_sum_exp(alpha[last] + chain.end, 1), p, counts
@@ -122,14 +118,16 @@ def crf_loss(
         [Array, Array, Chain], tuple[Array, Array, Array]
     ] = forward_backward,
 ) -> tuple[float, Array]:
-    """loss = weight Σ (log Z - score(tags)) over the sequences, and its gradient for emissions [N, K].
+    """loss = weight Σ (log Z - score(tags)), and its gradient for emissions [N, K].
 
-    A score is linear in what it sums, so each gradient is an expected count less the count in `tags` [N].
-    Only the transitions that are `allowed` [K, K] exist, and any tag may start or end a sequence.
+    A score is linear in what it sums, so each gradient is an expected count less the count in
+    `tags` [N]. Only the transitions that are `allowed` [K, K] exist, and any tag may start or end a
+    sequence. Another back end can pass its own `forward_backward`.
     """
     chain = Chain.over(transitions, allowed)
     log_z, p, counts = forward_backward(emissions, lengths, chain)
-    rows, later = np.arange(len(tags)), np.flatnonzero(positions(lengths))
+    rows = np.arange(len(tags))
+    later = np.flatnonzero(positions(lengths))  # every row but a sequence's first
     moves = tags[later - 1], tags[later]
     p[rows, tags] -= 1
     np.subtract.at(counts, moves, 1)

@@ -1,4 +1,4 @@
-"""Depthwise convolution along each sequence."""
+"""Depthwise convolution (Chollet, 2017) along each sequence."""
 
 import numpy as np
 

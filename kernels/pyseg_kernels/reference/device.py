@@ -1,4 +1,4 @@
-"""How a back end's device wants to be fed. For the CPU there is little to do: `gpu.device` has the rest."""
+"""How work reaches the CPU, where there is little to do. gpu/device.py has the other side."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import SupportsFloat
@@ -8,7 +8,7 @@ from ..threads import thread_count
 
 
 def asynchronous() -> bool:
-    """Whether operations are only queued, so that looking at a result means waiting for the device."""
+    """Whether operations are only queued, so that reading a result waits for the device."""
     return False
 
 
@@ -32,15 +32,15 @@ def to_host(x: Array) -> Array:
 
 
 def send_to_host(loss: SupportsFloat) -> SupportsFloat:
-    """Starts a loss on its way, so that a later float() of it need not wait for the work queued since."""
+    """Start copying a loss, so that a later float() need not wait for the work queued since."""
     return loss
 
 
-def together() -> AbstractContextManager[None]:
+def batched_updates() -> AbstractContextManager[None]:
     """Steps of `adamw` and `muon` inside this may be put off until its end."""
     return nullcontext()
 
 
-def explaining() -> AbstractContextManager[None]:
+def translate_errors() -> AbstractContextManager[None]:
     """Inside this, the device's running out of memory is a BackendError."""
     return nullcontext()

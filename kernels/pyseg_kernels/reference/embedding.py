@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import Array
+from .sequences import last_rows
 
 
 def embed(table: Array, ids: Array) -> Array:
@@ -15,3 +16,18 @@ def scatter(values: Array, rows: Array, count: int) -> Array:
     spread = np.zeros((count, values.shape[1]), values.dtype)
     spread[rows] = values
     return spread
+
+
+def bigram_buckets(ids: Array, lengths: Array, buckets: int) -> Array:
+    """[N, 2]: the hash bucket of each id with the one before it, and with the one after.
+
+    Pairs are too many for a row each, so they share rows: the hashing trick (Weinberger et al.,
+    2009). Bucket 0 stands for having no neighbour. Stored models depend on this very hash.
+    """
+    mixed = (ids[:-1] * 0x9E3779B1 + ids[1:] * 0x85EBCA77) % 0xFFFFFFFB
+    hashed = 1 + mixed % (buckets - 1)  # [N - 1]: of each row with the next
+    hashed[last_rows(lengths)[:-1]] = 0  # no pair spans two sequences
+    pairs = np.zeros((len(ids), 2), np.int64)
+    pairs[1:, 0] = hashed
+    pairs[:-1, 1] = hashed
+    return pairs

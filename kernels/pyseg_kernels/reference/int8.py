@@ -52,11 +52,14 @@ def linear(x: Array, weight: Quantized, bias: Array, gelu: bool) -> tuple[Array,
 def linear_backward(
     dy: Array, saved: Saved, transposed_weight: Quantized, dweight: Array, dbias: Array
 ) -> Array:
-    """Rounding is treated as having a slope of 1: the straight-through estimator (Bengio, 2013).
+    """Both products in 8 bits.
+
+    Rounding is treated as having a slope of 1: the straight-through estimator (Bengio et al.,
+    2013).
 
     dweight = xᵀ dz sums over the rows, so their scales cannot stand outside that sum. They move to
-    the other factor: xᵀ dz = levelsᵀ (scale * dz). So x is rounded once, and kept in 8 bits.
-    What else has to wait in memory does so in bfloat16.
+    the other factor: xᵀ dz = levelsᵀ (scale * dz). So x is rounded once, and kept in 8 bits. What
+    else has to wait in memory does so in bfloat16.
     """
     dz = dy if saved.z is None else dy * coarse_gelu_slope(round_to_bfloat16(saved.z))
     scaled_dz = quantize(round_to_bfloat16(saved.x.scale * dz), axis=0)

@@ -22,7 +22,7 @@ def check_precision(precision: str) -> None:
 
 
 def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Array | Quantized:
-    """weight [I, O], or its transpose, as this back end likes the right-hand factor of a product."""
+    """weight [I, O], or its transpose, made ready to be the right-hand factor of products."""
     check_precision(precision)
     if transpose:
         weight = weight.T
@@ -56,7 +56,7 @@ def linear_backward(
     dweight: Array,
     dbias: Array,
 ) -> Array:
-    """z[n, o] = Σ_i x[n, i] weight[i, o] + bias[o]: each factor's gradient is dz times the other."""
+    """z[n, o] = Σ_i x[n, i] weight[i, o] + bias[o]: a factor's gradient is dz times the other."""
     if isinstance(saved, int8.Saved):
         assert isinstance(packed_transpose, Quantized)
         return int8.linear_backward(dy, saved, packed_transpose, dweight, dbias)

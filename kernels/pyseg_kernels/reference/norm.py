@@ -1,4 +1,4 @@
-"""A residual sum, and its layer normalisation."""
+"""A residual sum, and its layer normalisation (Ba et al., 2016)."""
 
 import numpy as np
 
@@ -6,11 +6,12 @@ from .. import Array
 
 
 def _mean(x: Array) -> Array:
-    """Summed in doubles, so that the order of the sum, which differs between back ends, does not show."""
+    """Summed in doubles, so that every back end gets the same whatever its order of summing."""
     return x.sum(-1, np.float64, keepdims=True).astype(x.dtype) / x.shape[-1]
 
 
 def _standardize(s: Array, eps: float) -> tuple[Array, Array]:
+    """u, and the reciprocal of the deviation."""
     centred = s - _mean(s)
     rstd = 1 / np.sqrt(_mean(centred * centred) + eps)
     return centred * rstd, rstd
@@ -19,9 +20,13 @@ def _standardize(s: Array, eps: float) -> tuple[Array, Array]:
 def add_layer_norm(
     x: Array, delta: Array | None, gain: Array, bias: Array, eps: float
 ) -> tuple[Array, Array]:
-    """s = x + delta and y = gain * u + bias, where u = (s - mean(s)) / std(s) over each row of [N, C]."""
+    """s = x + delta, and y = gain * u + bias. Returns both.
+
+    u = (s - mean(s)) / std(s), over each row of [N, C].
+    """
     s = x if delta is None else x + delta
-    return s, _standardize(s, eps)[0] * gain + bias
+    u, _ = _standardize(s, eps)
+    return s, u * gain + bias
 
 
 def add_layer_norm_backward(

@@ -1,5 +1,6 @@
 """Finding the sequences of a batch, which lie end to end."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -35,24 +36,25 @@ def run_rows(starts: Array, lengths: Array) -> Array:
 
 
 def steps(lengths: Array, reverse: bool = False) -> list[tuple[Array, Array]]:
-    """For each step t of a recurrence: the sequences that are longer than t, and their rows at that step."""
-    ends = lengths.cumsum()
+    """For each step t of a recurrence: the sequences longer than t, and their rows at that step."""
+    starts = last_rows(lengths) if reverse else first_rows(lengths)
+    stride = -1 if reverse else 1
     running = [np.flatnonzero(lengths > t) for t in range(lengths.max(initial=0))]
-    return [
-        (b, ends[b] - 1 - t if reverse else ends[b] - lengths[b] + t) for t, b in enumerate(running)
-    ]
+    return [(b, starts[b] + stride * t) for t, b in enumerate(running)]
 
 
 def split_evenly(lengths: Array, rows: int, multiple: int = 1) -> list[slice]:
-    """Runs of sequences with about `rows` rows each, in a number that `multiple` threads can share."""
+    """Runs of sequences with about `rows` rows each, in a number that `multiple` threads share."""
     sizes = lengths.tolist()  # plain Python is quicker than NumPy on a small batch
-    ends = [0, *accumulate(sizes)]
-    count = multiple * -(-ends[-1] // (rows * multiple))
+    starts = [0, *accumulate(sizes)]
+    total = starts[-1]
+    count = multiple * math.ceil(total / (rows * multiple))
 
-    def nearest_end(run: int) -> int:
-        return bisect_left(
-            range(len(sizes)), run * ends[-1] / count, key=lambda i: ends[i] + sizes[i] / 2
-        )
+    def middle(sequence: int) -> float:
+        return starts[sequence] + sizes[sequence] / 2
 
-    edges = [0, *map(nearest_end, range(1, count)), len(sizes)]
+    # A sequence goes to the run that its middle row falls in.
+    sequences = range(len(sizes))
+    cuts = [bisect_left(sequences, run * total / count, key=middle) for run in range(1, count)]
+    edges = [0, *cuts, len(sizes)]
     return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]

@@ -33,4 +33,5 @@ def cross_entropy(logits: Array, targets: Array, weight: float) -> tuple[float, 
     dlogits = np.zeros_like(logits)
     dlogits[rows] = np.exp(log_p)
     dlogits[rows, targets[rows]] -= 1
-    return -weight * float(log_p[np.arange(len(rows)), targets[rows]].sum()), weight * dlogits
+    loss = -float(log_p[np.arange(len(rows)), targets[rows]].sum())
+    return weight * loss, weight * dlogits

@@ -1,0 +1,66 @@
+"""Autotuning: choosing between our product and cuBLAS's, shape by shape, on the GPU in hand.
+
+The two take turns at a shape's first few real products, between events that the device stamps with
+the time. No product is made twice, and nobody waits for the stamps: they are read once they exist.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .. import Array
+from .cuda import cupy
+from .product import Factor, cublas_product, product
+
+CANDIDATES: tuple[Callable[..., None], ...] = product, cublas_product
+ROUNDS = 4  # the best counts, since a first call also compiles or loads
+
+
+class Trial(NamedTuple):
+    candidate: Callable[..., None]
+    started: Any  # an event on the device
+    ended: Any
+    multiply_adds: int
+
+    def cost(self) -> float:
+        return cupy.cuda.get_elapsed_time(self.started, self.ended) / self.multiply_adds
+
+
+class Autotuner:
+    """Makes the products of one shape."""
+
+    def __init__(self) -> None:
+        self.trials: list[Trial] = []
+        self.fastest: Callable[..., None] | None = None
+
+    def __call__(self, a: Factor, b: Factor, *outputs: Array | None) -> None:
+        if len(self.trials) < ROUNDS * len(CANDIDATES):
+            self._try_next(a, b, *outputs)
+            return
+        if self.fastest is None and self.trials[-1].ended.done:
+            self.fastest = min(self.trials, key=Trial.cost).candidate
+        multiply = self.fastest or CANDIDATES[0]
+        multiply(a, b, *outputs)
+
+    def _try_next(self, a: Factor, b: Factor, *outputs: Array | None) -> None:
+        candidate = CANDIDATES[len(self.trials) % len(CANDIDATES)]
+        started = cupy.cuda.Event()
+        ended = cupy.cuda.Event()
+        started.record()
+        candidate(a, b, *outputs)
+        ended.record()
+        self.trials.append(Trial(candidate, started, ended, a.rows * a.columns * b.columns))
+
+
+autotuners: defaultdict[tuple[int, ...], Autotuner] = defaultdict(Autotuner)
+
+
+def fastest_product(
+    a: Factor, b: Factor, out: Array, bias: Array | None = None, activated: Array | None = None
+) -> None:
+    """`product`, by whichever is faster. Batches vary, so their rows count to a power of two."""
+    if not (a.rows and a.columns):
+        return
+    length, width = (a.columns, a.rows) if a.transposed else (a.rows, a.columns)
+    shape = length.bit_length(), width, b.columns, a.transposed, b.transposed, activated is None
+    autotuners[shape](a, b, out, bias, activated)
