@@ -27,7 +27,7 @@ from .bfloat16 import BF16
 from .dot import as_floats, cancel_surplus, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_quads, store_quads
-from .memory import allocate, empty, room_for_weight
+from .memory import empty, room_for_weight
 from .product import panel_shape, tile
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
@@ -72,7 +72,7 @@ def _padded(size: int, multiple: int) -> int:
 
 def room_for_rows(rows: int, weight: QuantizedWeight) -> QuantizedRows:
     quads = empty((_padded(rows, ROW_PADDING), weight.panels.shape[1]), np.int32)
-    return QuantizedRows(quads, np.empty(rows, np.float32))
+    return QuantizedRows(quads, empty((rows,)))
 
 
 @inline
@@ -123,8 +123,8 @@ def quantize_weight(float_panels: Array) -> QuantizedWeight:
     count, depth, _ = float_panels.shape
     weight = QuantizedWeight(
         panels=room_for_weight((count, _padded(depth, COLUMN_PADDING) // 4, LANES), np.int32),
-        scale=allocate((count * LANES,)),
-        start=allocate((count * LANES,), np.int32),
+        scale=room_for_weight((count * LANES,)),
+        start=room_for_weight((count * LANES,), np.int32),
     )
     _quantize_panels(float_panels, weight)
     return weight
