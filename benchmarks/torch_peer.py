@@ -18,7 +18,7 @@ from pyseg.models.shared.transformer import Transformer
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import Array
 from pyseg_kernels.reference import optimizers
-from pyseg_kernels.reference.batches import bigram_buckets
+from pyseg_kernels.reference.embedding import bigram_buckets
 from pyseg_kernels.threads import thread_count
 
 torch.set_num_threads(thread_count())

@@ -37,7 +37,7 @@ def using(backend: str) -> Iterator[Backend]:
     """A chosen back end's operations. Inside this, its failures are raised as PysegError."""
     try:
         ops = pyseg_kernels.backend(backend)
-        with ops.explaining():
+        with ops.translate_errors():
             yield ops
     except BackendError as error:
         raise PysegError(str(error)) from None

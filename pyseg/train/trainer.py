@@ -101,7 +101,7 @@ class Trainer:
 
         loss = sum(ops.parallel_map(find_gradients, range(len(shares))))
         if ops.asynchronous() or math.isfinite(loss):
-            with ops.together():
+            with ops.batched_updates():
                 ops.parallel_map(update, list(self.optimizers.values()))
             for replica in self.replicas:
                 replica.weights_changed()
