@@ -120,6 +120,12 @@ def test_an_averaged_model_differs_from_its_weights_and_both_are_restored(model_
     np.testing.assert_equal(state("whole"), saved)
 
 
+def test_adapting_to_a_little_text_takes_enough_steps_to_warm_up(model_folder):
+    assert train("--init model --out m") == 0
+    run = load_checkpoint(Path("m"))[0]
+    assert run.step >= run.settings.warmup_steps
+
+
 def test_a_truncated_cache_is_made_again():
     assert train("--out m --steps 1") == 0
     Path("m/corpus-cache/tokens.bin").write_bytes(b"cut short")

@@ -29,6 +29,7 @@ CACHE = "corpus-cache"
 LOCK = ".lock"
 FEWEST_STEPS = 200  # of a run whose length is not given
 ADAPTING_EPOCHS = 3
+FEWEST_ADAPTING_STEPS = 10  # fewer would end inside the warm-up, and more forget other texts
 SKIPS_SHOWN = 20
 
 
@@ -170,7 +171,7 @@ def _default_steps(planned: Plan, corpus: Corpus) -> int:
     epoch = corpus.paragraphs().size / planned.settings.batch_size
     fewest = FEWEST_STEPS
     if planned.initial:  # which would learn a small corpus by heart in so many steps
-        fewest = min(fewest, math.ceil(ADAPTING_EPOCHS * epoch))
+        fewest = min(fewest, max(FEWEST_ADAPTING_STEPS, math.ceil(ADAPTING_EPOCHS * epoch)))
     return max(fewest, int(epoch))
 
 
