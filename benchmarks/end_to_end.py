@@ -50,11 +50,11 @@ def _bert() -> Contenders:
     """The usual punctuator's forward pass alone, on BERT_SHARE characters with no overlap."""
     if not installed("onnx", "onnxruntime"):
         return {}
-    from . import onnx_peer
+    from . import onnx_graph, onnx_peer
 
     ids = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE)
     peers: Contenders = {}
-    for attention in onnx_peer.ATTENTIONS:
+    for attention in onnx_graph.FUSED:
         logits = onnx_peer.predictor(random_model(SYSTEMS["bert-12x768"]), "int8", attention)
         for count, length in ((4, 64), (8, 128)):
             batches = ids.reshape(-1, count, length)

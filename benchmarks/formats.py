@@ -1,5 +1,6 @@
 """The same words in each layout and through each interface, beside plain paragraphs."""
 
+import json
 import random
 import re
 import tempfile
@@ -10,12 +11,14 @@ from pathlib import Path
 
 import pyseg
 from pyseg.cli import main
+from pyseg.documents.reader import FORMATS
 from pyseg.text.characters import SIGNS
 from pyseg.train.training import SAMPLE
 
 from .timing import Bench, Contenders, Row
 
 COLUMN, PAGE = 21, 8  # characters, and columns
+RUN = 40  # characters in one of Word's runs
 
 
 def unpunctuated(text: str) -> str:
@@ -39,7 +42,19 @@ def _layouts(found: list[str]) -> dict[str, str]:
     segments = (
         "".join(f'\n  <seg type="root"><lb n="1"/>{c}</seg>' for c in _columns(p)) for p in found
     )
+    runs = (
+        "".join(f"<w:r><w:rPr><w:b/></w:rPr><w:t>{c}</w:t></w:r>" for c in _columns(p, RUN))
+        for p in found
+    )
+    word_body = "".join(f"<w:p>{paragraph}</w:p>" for paragraph in runs)
+    marked_up = [f"{p[:9]}{{0}}{p[9:13]}{{1}}{p[13:]}" for p in found]  # one link to a paragraph
     return {
+        "docx": f'<w:document xmlns:w="w"><w:body>{word_body}</w:body></w:document>\0',
+        "html": "".join(f"<p>{p.format('<a href=a>', '</a>')}</p>\n" for p in marked_up),
+        "markdown": "\n\n".join(p.format("[", "](a.md)") for p in marked_up),
+        "wiki": "\n\n".join(p.format("[[a|", "]]") for p in marked_up),
+        "csv": "id,text\n" + "".join(f"{n},{p}\n" for n, p in enumerate(found)),
+        "jsonl": "".join(json.dumps({"text": p}, ensure_ascii=False) + "\n" for p in found),
         "wrapped": "\n".join(columns),
         "wrapped with blank lines": "\n\n".join(
             "\n".join(_columns(paragraph)) for paragraph in found
@@ -68,14 +83,14 @@ def _command(*arguments: object) -> None:
 def run(bench: Bench) -> Iterator[Row]:
     model, found = pyseg.load(backend="numba"), paragraphs(3000 if bench.quick else 20_000)
     text, layouts = "\n".join(found), _layouts(found)
+    cases: Contenders = {}
     for name, layout in layouts.items():
-        if bench.wants(f"format {name}"):
-            result = model.punctuate(layout)
+        case = f"format {name}"
+        cases[case] = partial(model.punctuate, layout, as_=name if name in FORMATS else None)
+        if bench.wants(case):
+            result = cases[case]()
             if result == layout or unpunctuated(result) != layout:
                 raise AssertionError(f"{name} did not come back with marks")
-    cases: Contenders = {
-        f"format {name}": partial(model.punctuate, layout) for name, layout in layouts.items()
-    }
     cases |= {
         f"interface {method.__name__}": partial(method, text)
         for method in (model.segment, model.predict)
@@ -89,7 +104,7 @@ def run(bench: Bench) -> Iterator[Row]:
         plain = partial(_command, book, "-o", out, "--overwrite")
         cases = {
             f"interface --format {name}": partial(plain, "--format", name)
-            for name in ("json", "html")
+            for name in ("reading", "json", "html")
         }
         yield from _beside_plain(bench, plain, cases)
 

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from pyseg import Segmenter
-from pyseg.models.bert import Bert
 from pyseg.models.model import Model
 from pyseg_kernels import Array
 
@@ -14,40 +13,34 @@ from .models import SYSTEMS, VOCABULARY, forward_operations, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
 SHAPES = {  # sequences × length
-    "bert-4x256": [
-        (1, 19),
-        (1, 128),
-        (8, 32),
-        (4, 64),
-        (2, 128),
-        (3, 101),
-        (7, 53),
-        (32, 64),
-        (32, 128),
-    ],
-    "bert-12x768": [(1, 64), (4, 64), (2, 128), (5, 77), (8, 128)],
-    "default": [(1, 19), (2, 128), (32, 128)],
-    "large": [(1, 19), (8, 254)],
+    "bert-4x256": [(1, 19), (1, 128), (3, 101), (8, 64), (16, 128)],
+    "bert-12x768": [(1, 19), (1, 128), (5, 77), (8, 128)],
+    "default": [(32, 128)],
+    "large": [(1, 19), (1, 128), (8, 254)],
 }
 QUICK_SHAPES = {"bert-4x256": [(4, 64), (2, 128), (16, 128)], "default": [(8, 128)]}
 
 
-def _peers(model: Model, precision: str, post_norm: bool) -> dict[str, Callable[[Array], Array]]:
+def _peers(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
+    """Each at this precision. Against int8, PyTorch may use whichever of its own is fastest."""
     peers: dict[str, Callable[[Array], Array]] = {
         "numpy": Segmenter(model, "numpy", precision).logits
     }
     if installed("torch"):
         from . import torch_peer
 
-        peers["pytorch/fp32"] = torch_peer.predictor(model, onednn=False)
-        peers["pytorch/fp32, oneDNN"] = torch_peer.predictor(model, onednn=True)
-    if post_norm and installed("onnx", "onnxruntime"):
+        for setting in torch_peer.settings_against(precision):
+            peers[f"pytorch/{setting}"] = torch_peer.predictor(model, setting)
+    if installed("onnx", "onnxruntime"):
         from . import onnx_peer
 
-        for attention in onnx_peer.ATTENTIONS:
-            peers[f"onnxruntime/{precision}, {attention}"] = onnx_peer.predictor(
-                model, precision, attention
-            )
+        for attention in onnx_peer.attentions(model):
+            peers[f"onnxruntime/{attention}"] = onnx_peer.predictor(model, precision, attention)
+    if installed("onnx", "openvino", "nncf"):
+        from . import openvino_peer
+
+        for setting, predictor in openvino_peer.predictors(model, precision).items():
+            peers[f"openvino/{setting}"] = predictor
     return peers
 
 
@@ -63,7 +56,7 @@ def run(bench: Bench) -> Iterator[Row]:
                 continue
             model = random_model(SYSTEMS[name])
             ours = Segmenter(model, "numba", precision).logits
-            peers = _peers(model, precision, isinstance(SYSTEMS[name], Bert))
+            peers = _peers(model, precision)
             exact = Segmenter(model, "numpy", "fp32").logits
             for case, shape in cases.items():
                 ids = np.random.default_rng(0).integers(VOCABULARY, size=shape)

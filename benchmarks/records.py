@@ -14,7 +14,7 @@ from pyseg.files import write_bytes
 from .timing import Row
 
 FOLDER = Path("docs/benchmarks")
-PACKAGES = ("numpy", "numba", "cupy", "torch", "onnxruntime")
+PACKAGES = ("numpy", "numba", "cupy", "torch", "onnxruntime", "openvino")
 
 
 @dataclass

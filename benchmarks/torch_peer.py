@@ -119,19 +119,27 @@ class TorchTagger(nn.Module):
         return self.parts[f"{path}.down"](functional.gelu(self.parts[f"{path}.up"](h)))
 
 
-def predictor(model: Model, onednn: bool) -> Callable[[Array], Array]:
-    """ids -> logits in fp32. `onednn` packs the weights once, which can beat MKL."""
+def settings_against(precision: str) -> list[str]:
+    settings = ["fp32", "fp32, oneDNN"]
+    if precision == "int8":
+        settings += ["int8", "bf16"] if has_bf16() else ["int8"]
+    return settings
+
+
+def predictor(model: Model, setting: str) -> Callable[[Array], Array]:
+    """ids -> logits. oneDNN packs the weights once, which beats MKL on some processors."""
     tagger = TorchTagger(model).eval()
-    if onednn:
-        tagger.parts |= {
-            n: MkldnnLinear(p, torch.float32)
-            for n, p in tagger.parts.items()
-            if isinstance(p, nn.Linear)
-        }
+    for name, part in tagger.parts.items():
+        if isinstance(part, nn.Linear) and setting == "fp32, oneDNN":
+            tagger.parts[name] = MkldnnLinear(part, torch.float32)
+        elif isinstance(part, nn.Linear) and setting == "int8":
+            tagger.parts[name] = torch.ao.quantization.quantize_dynamic(nn.Sequential(part))
+    if setting == "bf16":
+        tagger.registered.to(torch.bfloat16)
 
     @torch.inference_mode()
     def predict(ids: Array) -> Array:
-        return tagger(tagger.embed(*tagger.inputs(ids)))[1].numpy()
+        return tagger(tagger.embed(*tagger.inputs(ids)))[1].float().numpy()
 
     return predict
 

@@ -11,6 +11,7 @@ from conftest import python
 from benchmarks import decoders, recurrent
 from benchmarks.models import random_model
 from benchmarks.timing import Bench, check
+from pyseg import Segmenter
 from pyseg.models.registry import RECIPES
 from pyseg.models.shared.loss import Batch
 from pyseg.train.trainer import Trainer
@@ -50,6 +51,18 @@ def test_the_peer_s_beam_search_finds_what_pyseg_s_does(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(decoders, "SEARCHES", [(6, 3, 20)])
     assert "pytorch" in peers_checked(decoders, "CLM6 fp32")
+
+
+@pytest.mark.parametrize("name", ["bert", "toy"])
+def test_the_onnx_graphs_compute_what_pyseg_does(name, rng):
+    pytest.importorskip("onnxruntime")
+    from benchmarks import onnx_graph, onnx_peer
+
+    model, ids = random_model(RECIPES[name].model.system), rng.integers(99, size=(2, 7))
+    expected = Segmenter(model, "numpy", "fp32").logits(ids)
+    for attention in (*onnx_peer.attentions(model), onnx_graph.STANDARD):
+        logits = onnx_peer.predictor(model, "fp32", attention)(ids)
+        np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("result", [[1, 2.1], [1, np.nan]])
