@@ -72,7 +72,7 @@ class _Graph:
     def add_and_norm(self, x: str, h: str, layer: str, norm: str) -> tuple[str, str]:
         """x + layer(h), and its normal form."""
         gain, bias = self.weights[f"{norm}.gain"], self.weights[f"{norm}.bias"]
-        eps = {"epsilon": self.system.eps}
+        eps: dict[str, Any] = {"epsilon": self.system.eps}
         if self.attention == STANDARD:
             total = self.node("Add", x, self.linear(h, layer))
             return total, self.node("LayerNormalization", total, gain, bias, **eps)

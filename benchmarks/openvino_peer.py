@@ -60,5 +60,10 @@ def _quantized(network: Any, model: Model) -> Any:
     samples = nncf.Dataset([inputs(model, ids) for ids in batches])
     with redirect_stdout(io.StringIO()):  # its progress bars
         return nncf.quantize(
-            network, samples, subset_size=len(batches), model_type=nncf.ModelType.TRANSFORMER
+            network,
+            samples,
+            subset_size=len(batches),
+            model_type=nncf.ModelType.TRANSFORMER,
+            # It takes the wrong axis for a depthwise convolution's channels. Ours has floats too.
+            ignored_scope=nncf.IgnoredScope(types=["GroupConvolution"], validate=False),
         )

@@ -235,18 +235,18 @@ class TorchTrainer:
             summed = functional.cross_entropy(
                 logits.flatten(0, 1), self.tagger.send(targets), ignore_index=-1, reduction="sum"
             )
-            return summed / int((batch.labels["mark"] >= 0).sum())
+            return summed / int((batch.targets["mark"] >= 0).sum())
 
         device_type = self.tagger.device.partition(":")[0]
         ids = batch.ids.reshape(len(batch.lengths), -1)  # [N] -> [B, T]
         with torch.autocast(device_type, torch.bfloat16, enabled=self.bf16):
             h, logits = self.body(self.tagger.embed(*self.tagger.inputs(ids)))
             losses = {
-                name: loss_of(logits[..., columns], batch.labels[name])
+                name: loss_of(logits[..., columns], batch.targets[name])
                 for name, columns in self.outputs.items()
             }
             total: Any = sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items())
-            distances = clause_distances(batch.labels["mark"])
+            distances = clause_distances(batch.targets["mark"])
             for head, targets in zip(self.distance_heads, distances, strict=False):
                 total = total + self.settings.distance_weight * loss_of(head(h), targets)
         total.backward()

@@ -16,7 +16,7 @@ TEXT_SUFFIXES = (
     ".txt",
     ".xml",
 )  # of the files in a folder that are read, unless more are asked for
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950", "cp932", "cp949")
 CHUNK = 1 << 18  # bytes
 MOST_LINKS = 40  # that are followed from one path, as on Linux
 
@@ -73,7 +73,7 @@ def open_binary(path: Path) -> BufferedIOBase:
     return lzma.open(path) if _is_compressed(path) else path.open("rb")
 
 
-class Decoder:
+class TextDecoder:
     """From a stream's bytes to text, with its line ends as they were saved.
 
     With the encoding "auto", chardet chooses one from the first bytes. `name` is for errors.
@@ -129,7 +129,7 @@ def _detect_encoding(data: bytes) -> str:
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
-    decoder = Decoder(encoding, path)
+    decoder = TextDecoder(encoding, path)
     with open_binary(path) as stream:
         return "".join(decoder.decode(decoder.read(stream), stream))
 

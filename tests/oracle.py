@@ -7,7 +7,7 @@ import numpy as np
 
 import pyseg
 from pyseg.arrays import spans
-from pyseg.models.shared.decoder import Labels
+from pyseg.models.shared.decoder import Predictions
 from pyseg.text.characters import from_codes
 from pyseg.text.gaps import Gaps
 from pyseg.text.hints import FILL
@@ -26,7 +26,7 @@ EDITION = """\
 
 
 class Oracle:
-    """Labels text as the edition has it, whatever its layout.
+    """Predictions text as the edition has it, whatever its layout.
 
     Words that the edition lacks get only the breaks that their last three characters have there.
     """
@@ -75,7 +75,7 @@ class Oracle:
         }
         ends = np.isin(np.arange(len(codes)) + 1, np.cumsum([len(p) for p in paragraphs]))
         others["paragraph_end"] = np.stack([~ends, ends], 1).astype("f")
-        return Labels(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, others)
+        return Predictions(np.maximum(marks, 1), (marks > 0).astype("f"), marks > 0, others)
 
 
 def knowing(model, edition=EDITION, layout=True):

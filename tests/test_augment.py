@@ -9,11 +9,11 @@ from oracle import EDITION
 from pyseg.models.registry import RECIPES
 from pyseg.text import hints as hint
 from pyseg.text.characters import from_codes
-from pyseg.train.augment import Passages, run_together
+from pyseg.train.augment import TokenWindows, run_together
 from pyseg.train.batches import Batches
 from pyseg.train.corpus import open_corpus
-from pyseg.train.headings import ShortLines
 from pyseg.train.layouts import lay_out
+from pyseg.train.short_lines import ShortLines
 from pyseg.train.tokens import tokenize
 
 FILLER = "道者，令民與上同意。\n" * 200
@@ -80,7 +80,7 @@ def test_headings_have_no_mark_and_lone_sentences_keep_theirs(corpus, rng):
 def test_hints_never_contradict_the_text(corpus, rng):
     tokens = corpus.read()[:12_000]
     cut = np.zeros(120, bool)
-    hints, ends = lay_out(Passages(tokens, np.full(120, 100), cut, cut), rng)
+    hints, ends = lay_out(TokenWindows(tokens, np.full(120, 100), cut, cut), rng)
     assert (hints < hint.SIZES).all() and hints.any(0).all()
     shown = hints[:, hint.MARK]
     assert ((shown == 0) | (shown == tokens["mark"]) | (shown == hint.ANY_MARK)).all()
@@ -98,5 +98,5 @@ def test_no_window_outgrows_the_model(erratic_model, corpus, window, layout):
     for step in range(6):
         batch = batches[step]
         assert batch.lengths.max() <= window + 2
-        assert batch.lengths.sum() == len(batch.ids) == len(batch.labels["mark"])
+        assert batch.lengths.sum() == len(batch.ids) == len(batch.targets["mark"])
         assert (batch.hints is not None) == layout

@@ -155,12 +155,12 @@ def test_where_the_chunks_end_makes_no_difference(oracle, seed):
 def test_an_endless_paragraph_is_cut_where_its_marks_make_no_difference(
     oracle, monkeypatch, line_end
 ):
-    monkeypatch.setattr(cutter, "LONGEST_LINE", 2 * cutter.WINDOW)
-    monkeypatch.setattr(passages, "LONGEST_PASSAGE", cutter.WINDOW)
+    monkeypatch.setattr(cutter, "LONGEST_LINE", 2 * cutter.LOOKAHEAD)
+    monkeypatch.setattr(passages, "LONGEST_PASSAGE", cutter.LOOKAHEAD)
     text = re.sub("(.{21})", f"\\1{line_end}", bare(EDITION.splitlines()[1]) * 1200)
     documents = list(oracle.read([text], Options()))
     assert "".join(document.text for document in documents) == text
-    assert max(len(document.text) for document in documents) <= 2 * cutter.WINDOW < len(text)
+    assert max(len(document.text) for document in documents) <= 2 * cutter.LOOKAHEAD < len(text)
     assert documents[0].is_cut_off[0] and not documents[-1].is_cut_off[-1]
 
     marked = oracle.punctuate(text)

@@ -11,7 +11,7 @@ from oracle import EDITION, knowing
 import pyseg
 from pyseg.cli import main
 from pyseg.decode.alignment import Aligner
-from pyseg.models.shared.decoder import Labels
+from pyseg.models.shared.decoder import Predictions
 from pyseg.text.hints import MARK
 
 MODERN = """\
@@ -112,7 +112,7 @@ def test_no_sign_splits_a_word_and_each_title_is_marked_in_either_script(model):
 def test_a_break_that_a_word_rules_out_moves_to_its_edge(oracle):
     def label(*_):
         breaks = np.array([0, 0.7, 0.25, 0, 0, 0], "f")
-        return Labels(np.ones(6, int), breaks, breaks > 0.5, {})
+        return Predictions(np.ones(6, int), breaks, breaks > 0.5, {})
 
     oracle.labeller.label = label
     assert oracle.punctuate("司馬遷作史記", pairs="none") == "司馬，遷作史記"

@@ -25,6 +25,10 @@ CASES = {
     "text": [
         "白日依山盡，[1]黃河入海流。①\n欲窮千里目，²更上一層樓。[^1]",
         "白日〔一〕依山盡，〔二〕黃河(3)入海流。［注4］",
+        "白日依山盡，[1-2]黃河入海流。*\n欲窮千里目，[A1]更上一層樓。&nbsp;",
+        f":note:\n{VERSE}\n\n<!--{VERSE}",
+        f"#+TITLE: {BARE}\n白日依山盡，{{{{按}}}}黃河入海流。¶\n",
+        "[白日依山盡，黃河入海流]。(見卷1)",
         "白日<scanbreak/>依山盡，<i n='1'/>黃河入海流。",
         "**白日依山盡**，黃河**入海流**。",
         "T99n9999_p0001a01║白日依山盡，\nT99n9999_p0001a02║黃河入海流。\n",
@@ -44,6 +48,7 @@ CASES = {
         f"白日依山盡，{{{{SK notes|{NOTE}}}}}黃河入海流。",
         f"{{{{header|title={BARE}}}}}\n== {BARE} ==\n{VERSE}\n[[Category:{BARE}]]",
         f"子曰：「《[[詩經|詩]]》三百，一言以蔽之，<ref>{BARE}</ref>曰『'''思無邪'''』。」",
+        "{{color|red|白日依山盡，黃河入海流}}。\n\n-{白日依山盡，黃河入海流}-。",
         "白日[[依山盡黃河]]入海流。{{PD-old}}",
         "<poem>白日依-{山}-{{另|盡|近}}，\n黃河入海&#x6D41;。</poem>",
         f"{{|\n|-\n| {VERSE} || {NOTE}\n|}}",
@@ -53,6 +58,9 @@ CASES = {
         f"子曰：「《[詩](詩經.md '{BARE}')》三百，![{BARE}](a.png)一言以蔽之，曰『*思無邪*』。」",
         "白日[依山盡黃河][1]入海流。\n\n[1]: https://a.org/依山盡黃河入海流",
         f"> 白日依山\n> 盡，`{BARE}`黃河入海流。[^a]\n\n[^a]: {NOTE}\n\n```\n{BARE}\n```\n",
+        f"---\n\n{VERSE}\n\n---\n\n[^a]: {NOTE}\n\n    {VERSE}",
+        f"**白日依山盡**，**黃河入海流**。{{% a {BARE} %}} #白日依山盡黃河",
+        "[白日依山盡，黃][河]入海流。\n\n$5 白日依山盡，黃河入海流 $6",
         f"- {VERSE}\n- {NOTE}\n\n1. {VERSE}\n\n    {NOTE}",
         f"| 始計第一 | a |\n|---|---|\n| {VERSE} | {NOTE} |\n",
         f'<div title="{BARE}">{VERSE}</div>\n\n<script>\n// {BARE}\n</script>',
@@ -63,11 +71,14 @@ CASES = {
         f"<p>{NOTE}<!--{BARE}-->",
         "<html><p>白日<b>依山<i>盡</i></b>，<sup>一</sup>黃河入海&#27969;。</p></html>",
         "<p>白日依山<ruby>盡<rp>(<rt>近<rp>)</ruby>，\n   黃河<img alt='入'>入海流。<br></p>",
+        "<p><ruby>白日依山盡<rt>a</rt>，黃<rt>b</rt></ruby><![卷一]>河入海流。<a href=#n>1</a>",
         f"<pre>白日依山盡，\n黃河入海流。\n\n{NOTE}</pre><ul><li>{VERSE}<li>{NOTE}</ul>",
         f"<p>白日依山盡，<small>{NOTE}</small>黃河入海流。</span></p>",
     ],
     "xml": [
         f'<書 名="{BARE}"><題>始計第一</題><正文>白日<人>依山盡</人>，黃河入海流。</正文></書>',
+        f"<r><title>{VERSE}</title><author>始計</author><s>{NOTE}</s></r>",
+        "<TEI><body><div type='my-notes'>白日依山盡，<ref>1</ref>黃河入海流。</div></body></TEI>",
         f"<?oxygen a='{BARE}'?><TEI><text><front><p>{NOTE}</p></front><back><p>{VERSE}</p></back>"
         "</text></TEI>",
         *(
@@ -75,7 +86,8 @@ CASES = {
             for name in ("cb:juan", "cb:jhead", "div4", "div7", "entry", "form", "def")
         ),
         f"<TEI><body>白日<note type='orig' place='foot text'>{BARE}</note>依山盡，"
-        f"<note type='mod'>{BARE}</note><foreign place='foot'>Sun.</foreign>黃河入海流。</body></TEI>",
+        f"<note type='mod'>{BARE}</note><foreign place='foot'>Sun.</foreign>黃河入海流。"
+        "</body></TEI>",
         "<body>白日依山<sic>盡</sic>，黃河入海<app><rdg>流</rdg><rdg>留</rdg></app>。</body>",
         "<body>白日<app><lem/><rdg>已</rdg></app>依山<g ref='#a'>盡</g>，黃河入海流。</body>",
         f"<body>白日<sg>{NOTE}</sg>依山<ruby><rb>盡</rb><rt>つ</rt></ruby>，黃河入海流。</body>",
@@ -83,12 +95,14 @@ CASES = {
     "csv": [
         f'\ufeff編號,作者,正文\r\n1,孫子,{VERSE}\r\n2,王之渙,"白日依山盡，\n黃河入海流。"\r\n',
         f"sep=;\n書目\n\n編號;作者;正文\n1;孫子;{VERSE}\n;;\n",
+        f"1,{VERSE}\n2,{VERSE}",
         f",text\n0,{VERSE}\n1,{VERSE}",
         f"道者，令民與上同意，可與之死，可與之生，\n{VERSE}\n",
     ],
     "tsv": [f'id\ttext\n1\t{VERSE}\n2\t"{VERSE}"\n'],
     "jsonl": [
         f'{{"text": "{VERSE}", "meta": {{"text": "白日依山盡黃"}}, "{BARE}": 1}}\n' * 2,
+        f'{{"id": {{"0": 1}}, "text": {{"0": "{VERSE}", "1": "{VERSE}"}}}}',
         '[{"id": 1, "text": "白日依山盡，\\n黃河入海流。"}]',
     ],
 }
@@ -121,6 +135,40 @@ def test_a_lost_character_is_read_as_a_box(erratic_model, lost):
     expected = f"白日依山{lost}，黃河入海流。"
     expected = f"<body>{expected}</body>" if "unclear" in lost else expected
     assert model.punctuate(bare(expected)) == expected
+
+
+@pytest.mark.parametrize("end", ["\v", "\f", "\x85", "\u2028"])
+@pytest.mark.parametrize("format", ["csv", "html", "markdown", "wiki"])
+def test_an_unusual_line_end_is_read_across(oracle, format, end):
+    expected = f"a\n白日{end}依山盡，黃河入海流。"
+    assert oracle.punctuate(bare(expected), as_=format) == expected
+
+
+@pytest.mark.parametrize("existing", ["keep", "retype", "replace"])
+def test_a_link_with_signs_is_read_and_left_alone(erratic_layout_model, existing):
+    model = pyseg.Segmenter(erratic_layout_model)
+    links = ["[《論語》](a.md)", "[學而。時(習)之](b.md)", "[1卷之2](c.md)"]
+    text = PASSAGE[:9].join(["", *links, ""])
+    result = model.punctuate(text, as_="markdown", existing=existing)
+    assert all(link in result for link in links) and "《[《" not in result
+    assert "論語" in model.reading_copy(text, as_="markdown")
+
+
+def test_a_reading_copy_keeps_supplied_numerals_and_japanese(oracle):
+    text = "貞觀〔十〕年〔三〕月\n\nこれは孔子の言葉である\n"
+    assert oracle.reading_copy(text).split() == text.split()
+
+
+def test_spelt_out_text_gets_the_quotation_marks_of_its_script(oracle):
+    expected = "子曰：「《詩》三百，一言以蔽之，曰『思無邪』。」"
+    assert json.loads(oracle.punctuate(json.dumps({"t": bare(expected)}))) == {"t": expected}
+
+
+def test_a_column_can_be_given_by_its_number(oracle):
+    table = f"1,{VERSE}\n2,{VERSE}\n"
+    assert oracle.punctuate(bare(table), as_="csv", column="2") == table
+    with pytest.raises(pyseg.PysegError, match="column id has no Chinese"):
+        oracle.punctuate(f"id,t\n{table}", as_="csv", column="1")
 
 
 def test_a_bullet_is_not_a_lost_character(oracle):

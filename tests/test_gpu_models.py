@@ -20,7 +20,7 @@ from pyseg.models import open_model
 from pyseg.models.registry import RECIPES
 from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.batches import Batches
-from pyseg.train.checkpoint import Run, load_checkpoint
+from pyseg.train.checkpoint import TrainingRun, load_checkpoint
 from pyseg.train.corpus import open_corpus
 from pyseg.train.loop import GPU_LAG, Loop
 from pyseg.train.trainer import Trainer
@@ -71,7 +71,9 @@ def test_a_model_trains_and_runs_as_on_the_reference(checks, name):
 def test_no_step_waits_for_the_device(checks, corpus, name, tmp_path):
     model, settings = checks.small_run(name, corpus)
     settings = replace(settings, batch_size=50, int8=True, augment=RECIPES[name].settings.augment)
-    loop = Loop(Run([], "utf-8", "", settings, 0, 9, None), model, corpus, tmp_path, "cupy", None)
+    loop = Loop(
+        TrainingRun([], "utf-8", "", settings, 0, 9, None), model, corpus, tmp_path, "cupy", None
+    )
     tally.clear()
     for _ in range(GPU_LAG + 1):
         loop._step()

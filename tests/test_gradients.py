@@ -131,6 +131,14 @@ def test_network(system, rng):
     check(network, lambda: network(ids, LENGTHS, same_dropout()), inputs=0)
 
 
+def test_a_layer_finds_layers_in_any_collection():
+    layer = nn.Layer()
+    layer.sizes = [3, 5]
+    layer.pair = (nn.Linear(ops, 3, 5),)
+    layer.named = {"a": nn.Embedding(ops, 3, 5)}
+    assert list(layer.parameters()) == ["pair.0.weight", "pair.0.bias", "named.a.table"]
+
+
 def test_cross_entropy(rng):
     logits, targets = rng.standard_normal((4, 5)), np.array([4, -1, 0, 2])
     assert_gradient(

@@ -1,4 +1,4 @@
-"""Pairs, and the marks that a text has already."""
+"""PairKind, and the marks that a text has already."""
 
 import itertools
 
@@ -8,7 +8,7 @@ from conftest import bare
 from oracle import EDITION, knowing
 
 from pyseg.decode.pairs import balanced_tags
-from pyseg.models.shared.decoder import Labels
+from pyseg.models.shared.decoder import Predictions
 from pyseg.text.gaps import Gaps
 from pyseg.text.hints import ANY_MARK, MARK
 from pyseg.text.pairs import QUOTES, TITLES
@@ -83,7 +83,7 @@ class Wavering:
         breaks = np.array([0.1, 0.8, 0.7, 0.1, 0.9], "f")
         if hints[0, MARK]:
             breaks[[1, 3]] = 0.2, 0.9
-        return Labels(np.array([1, 1, 1, 1, 2]), breaks, breaks > 0.5, {})
+        return Predictions(np.array([1, 1, 1, 1, 2]), breaks, breaks > 0.5, {})
 
 
 def test_a_new_break_must_be_found_both_without_the_old_marks_and_with_them(oracle):

@@ -56,6 +56,41 @@ def test_a_word_file_gets_its_marks_and_nothing_else(capsys):
     assert capsys.readouterr().out.split() == [VERSE, NOTE, NOTE, VERSE]
 
 
+def field(instruction, result=""):
+    begin, end = (f'<w:r><w:fldChar w:fldCharType="{kind}"/></w:r>' for kind in ("begin", "end"))
+    return f"{begin}<w:r><w:instrText>{instruction}</w:instrText></w:r>{result}{end}"
+
+
+@pytest.mark.parametrize(
+    "character",
+    [
+        field(r"EQ \* jc2 \o\ad(\s\up 9(jìn),盡)"),
+        field("REF a", run("盡")),
+        f"<w:hyperlink>{run('盡')}</w:hyperlink>",
+        f"<w:r><w:ruby><w:rt>{run('近')}</w:rt><w:rubyBase>{run('盡')}</w:rubyBase></w:ruby></w:r>",
+    ],
+    ids=["phonetic guide", "field", "link", "ruby"],
+)
+def test_a_mark_beside_a_field_gets_a_run_of_its_own(character):
+    def text(mark, ending):
+        number = run("1", '<w:rStyle w:val="a5"/>')
+        return word_file(paragraph(run("白日依山"), character, mark, number, run(ending)))
+
+    Path("a.docx").write_bytes(text("", "黃河入海流"))
+    assert punctuate("a.docx -o b.docx") == 0
+    expected = text("<w:r><w:t>，</w:t></w:r>", "黃河入海流。")
+    assert members(Path("b.docx").read_bytes()) == members(expected)
+
+
+def test_two_small_lines_are_a_note_and_a_symbol_is_a_character(capsys):
+    small = '<w:eastAsianLayout w:combine="1"/>'
+    runs = run("白日"), run("一作", small), run("邪非是", small), run("依山盡黃河入海流")
+    symbol = paragraph(run("始計"), '<w:r><w:sym w:char="E000"/></w:r>')
+    Path("a.docx").write_bytes(word_file(paragraph(*runs) + symbol))
+    assert punctuate("a.docx --format reading") == 0
+    assert capsys.readouterr().out == f"白日（{NOTE}）依山盡，黃河入海流。\n始計□\n"
+
+
 def test_a_word_file_is_known_by_its_content_and_can_be_scored(capsys):
     Path("gold").write_bytes(book(str))
     assert main(["eval", "gold", "--json"]) == 0

@@ -209,7 +209,7 @@ def test_a_cut_window_has_the_tags_of_its_whole_paragraph(erratic_model, name, t
     ids = erratic_model.vocabulary.encode("".join(map(chr, gaps.codes)))
     expected = sorted(zip(ids, SCHEMES[name].encode(gaps.labels, gaps.lengths), strict=True))
     assert (
-        sorted(pair for pair in zip(batch.ids, batch.labels["tag"], strict=True) if pair[1] >= 0)
+        sorted(pair for pair in zip(batch.ids, batch.targets["tag"], strict=True) if pair[1] >= 0)
         == expected
     )
 
@@ -258,6 +258,14 @@ def test_options_that_do_not_go_together_are_refused(trained, options, message, 
     assert train(tmp_path / "m", options.format(trained)) == 1
     assert re.search(message, refusal(capsys))
     assert not (tmp_path / "m").exists()
+
+
+def test_resuming_cannot_change_the_network(tmp_path, capsys):
+    assert train(tmp_path, "--recipe bigru --width 8 --steps 1") == 0
+    capsys.readouterr()
+    assert train(tmp_path, "--resume --width 16") == 1
+    assert "cannot change --width" in refusal(capsys)
+    assert train(tmp_path, "--resume --recipe bigru --width 8 --steps 2") == 0
 
 
 @pytest.mark.parametrize(

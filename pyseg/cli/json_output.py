@@ -35,7 +35,7 @@ def gaps_json(parts: Iterable[Punctuated]) -> Iterator[str]:
                     part.gaps(origin), sources, strict=True
                 )
             ]
-            for sign in part.pairs(origin):
+            for sign in part.signs(origin):
                 pairs.append({name: value for name, value in sign._asdict().items() if value != ""})
             texts.append(part.document.text)
             origin += len(part.document.text)

@@ -32,7 +32,7 @@ def make_parser() -> ArgumentParser:
     def command(name: str, action: Callable[[Namespace], int], summary: str) -> ArgumentParser:
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         subparser.set_defaults(action=action, command=name)
-        _add_common_options(subparser)
+        _add_common_options(subparser, runs_model=name != "compare")
         return subparser
 
     summary = "Insert ，。？！、：；, quotation marks and 《》."
@@ -51,11 +51,13 @@ def make_parser() -> ArgumentParser:
 # Options that several commands share
 
 
-def _add_common_options(parser: ArgumentParser) -> None:
+def _add_common_options(parser: ArgumentParser, runs_model: bool) -> None:
     add = parser.add_argument
-    add("--backend", choices=BACKENDS, default="auto")
-    add("--precision", choices=("auto", *PRECISIONS), default="auto")
-    add("--threads", type=_positive_int, metavar="N", help="default: every core")
+    parser.set_defaults(threads=None)
+    if runs_model:
+        add("--backend", choices=BACKENDS, default="auto")
+        add("--precision", choices=("auto", *PRECISIONS), default="auto")
+        add("--threads", type=_positive_int, metavar="N", help="default: every core")
     add("--encoding", type=_encoding, default="auto", metavar="E", help="default: detected")
 
 
@@ -202,7 +204,8 @@ def _number_above(bound: int, convert: Callable[[str], float]) -> Callable[[str]
     def number(text: str) -> float:
         value = convert(text)
         if not bound < value < math.inf:
-            raise ArgumentTypeError(f"must be above {bound}, not {text}")
+            least = "at least 0" if bound < 0 else "above 0"
+            raise ArgumentTypeError(f"must be {least}, not {text}")
         return value
 
     return number

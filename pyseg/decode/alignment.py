@@ -2,7 +2,7 @@
 
 1. Seeds are the runs of SEED characters that both texts have. They merge into exact matches.
 2. Matches that follow each other closely, in both texts, form a chain.
-3. The short stretches between a chain's matches are aligned by edit distance.
+3. The short stretches between a chain's matches are aligned by difflib's longest common blocks.
 
 Chains are independent, so passages may be reordered, left out or repeated. Time and memory are
 about linear in the two texts. The scheme is that of minimap2 (Li 2018).

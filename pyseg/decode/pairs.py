@@ -13,14 +13,14 @@ def balanced_tags(
     p: Array,
     depths: Array,
     lengths: Array,
-    outside: Array,
-    level: Array,
+    no_span: Array,
+    no_edge: Array,
     bonus: float,
     backend: str = "auto",
 ) -> Array:
     """Tags [N] from their probabilities p [N, K], for passages of these lengths.
 
-    No pair spans a gap where `outside` [N] holds. None opens or closes where `level` [N] does.
+    No pair spans a gap where `no_span` [N] holds. None opens or closes where `no_edge` [N] does.
 
     The network gives each character's tag alone. Multiplying those would count the evidence for a
     long pair once for every character in it. So they are read as a Markov chain over the depths:
@@ -37,10 +37,10 @@ def balanced_tags(
         return tags
 
     # No pair spans the end of a passage, so all of them can be searched as one sequence.
-    outside = outside.copy()
-    outside[last_rows(lengths)] = True
-    outside = outside[searched]
-    level = level[searched]
+    no_span = no_span.copy()
+    no_span[last_rows(lengths)] = True
+    no_span = no_span[searched]
+    no_edge = no_edge[searched]
     p = p[searched] + 1e-9
 
     before, at, after = depths.T  # each [K]
@@ -48,9 +48,9 @@ def balanced_tags(
     opened = (at - before).astype(np.float32)
     scores = np.log(p / p_depth[:, before]) + np.float32(bonus) * opened  # [N, K]
 
-    scores[np.ix_(outside, after > 0)] = -np.inf
-    scores[np.ix_(level, at > after)] = -np.inf  # none closes in such a gap
-    scores[1:][np.ix_(level[:-1], at > before)] = -np.inf  # and the next character opens none
+    scores[np.ix_(no_span, after > 0)] = -np.inf
+    scores[np.ix_(no_edge, at > after)] = -np.inf  # none closes in such a gap
+    scores[1:][np.ix_(no_edge[:-1], at > before)] = -np.inf  # and the next character opens none
     scores[0, before > 0] = -np.inf
     transitions = np.where(after[:, None] == before, 0.0, -np.inf)
     tags[searched], _ = viterbi(scores, transitions, backend=backend)

@@ -4,7 +4,7 @@ sources.py    a file's bytes -> its text, and a result -> bytes of the same kind
 reader.py     chooses the format
 formats/      each divides one kind of text into running text, notes, stand-ins and markup
 lines.py      collects those into lines
-aids.py       passes over what is not text in any format, such as footnote numbers
+apparatus.py  passes over what is not text in any format, such as footnote numbers
 passages.py   groups lines into passages
 notes.py      takes the notes out of a passage
 document.py   the result

@@ -10,6 +10,8 @@ from ..text.hints import FILL, MATCH, WIDTH
 from .document import Document
 from .reader import ReadOptions, read
 
+LONGEST_CLAUSE = 30  # a line with more characters than this to a mark has not been punctuated
+
 
 def divided_by_marks(document: Document) -> Document:
     """A line runs on if it stops in mid-clause, or is a column that stops in mid-sentence.

@@ -9,13 +9,14 @@ import numpy as np
 import regex
 
 from ..text.characters import SIGNS, to_codes
-from ..text.lines import REACH
+from ..text.line_shapes import REACH
 from .document import Document, Passage
-from .formats.plain import find_lines
+from .formats.plain import MORE, find_lines
 from .lines import Line
 from .passages import group_lines
 
-WINDOW = 8_000  # characters that are looked at together; more, until a passage ends in them
+LOOKAHEAD = 8_000  # characters that are looked at together; more, until a passage ends in them
+DOUBLE_SPACED = 3  # a passage that has so many lines before blank ones will probably go on
 LONGEST_LINE = 128_000  # characters, not counting signs
 
 _ENDS_IN_BLANK_LINE = regex.compile(r"(\n[ \t\u3000]*\r{0,2}\n|\r[ \t\u3000]*\r)\Z", regex.REVERSE)
@@ -31,7 +32,7 @@ class Cutter:
         self.mandoku = mandoku
         self.mode = mode
         self.waiting = ""
-        self.window = WINDOW
+        self.lookahead = LOOKAHEAD
         self.before: list[Line] = []  # the last few lines, which the next are compared with
 
     def add(self, chunk: str) -> Iterator[Document]:
@@ -39,19 +40,19 @@ class Cutter:
         text = self.waiting + chunk
         start = 0
         while True:
-            window = text[start : start + self.window]
-            if limit := _limit(window):
-                document: Document | None = self._cut_off(window[:limit])
-            elif start + self.window < len(text):
-                document = self._settled(window)
+            ahead = text[start : start + self.lookahead]
+            if cut := _forced_cut(ahead):
+                document: Document | None = self._cut_off(ahead[:cut])
+            elif start + self.lookahead < len(text):
+                document = self._settled(ahead)
             else:
                 break
             if document:
                 yield document
                 start += len(document.text)
-                self.window = WINDOW
+                self.lookahead = LOOKAHEAD
             else:
-                self.window *= 2
+                self.lookahead *= 2
         self.waiting = text[start:]
 
     def pause(self) -> Iterator[Document]:
@@ -61,7 +62,7 @@ class Cutter:
             spaced = [
                 line for line in lines if line.blank_after and line.start >= passages[-1].start
             ]
-            if len(spaced) < 3:  # or else the text is double spaced, and its passage goes on
+            if len(spaced) < DOUBLE_SPACED:
                 yield self.finish()
 
     def finish(self) -> Document:
@@ -82,7 +83,7 @@ class Cutter:
 
     def _settled(self, text: str) -> Document | None:
         """The passages that no further text could change, if there are any."""
-        lines, passages = self._parse(text)
+        lines, passages = self._parse(text + MORE)
         # The last line is not whole yet, and it has a say in the REACH lines before it.
         if len(lines) <= REACH + 1:
             return None
@@ -101,7 +102,7 @@ class Cutter:
         return self._document(text, len(text), lines, passages)
 
 
-def _limit(text: str) -> int | None:
+def _forced_cut(text: str) -> int | None:
     """Where a text has had LONGEST_LINE characters that are not signs, if it has more."""
     if len(text) <= LONGEST_LINE:
         return None

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, last_rows, positions
 from ..text.characters import from_codes, to_codes
 from ..text.edits import BEFORE, OVER, Edits, splice
+from ..text.gaps import Gaps
 from ..text.hints import FILL, SIZES
 from .runs import Run
 
@@ -49,7 +50,7 @@ class Document:
     is_cut_off: Array  # likewise
     hint_places: Array  # [Q], in `clean`
     hints: Array  # [Q, 9]
-    sealed: Array  # for each character of `clean`: whether nothing may be inserted after it
+    sealed: Array  # for each character of `clean`: as in `Run`
     format: str = "text"  # one of `reader.FORMATS`
     is_ascii: bool = False  # whether the whole file is, so that it spells out every Han character
 
@@ -142,6 +143,7 @@ class Document:
 
     def without(self, unwanted: Array) -> "Document":
         """The document with its clean characters taken out where `unwanted` holds."""
+        unwanted = unwanted & ~self.sealed
         removed = np.stack([self.starts, self.stops], 1)[unwanted]
         removed = removed[removed[:, 0].argsort()]
         removed_so_far = np.append(0, (removed[:, 1] - removed[:, 0]).cumsum())
@@ -163,3 +165,8 @@ class Document:
             # A hint on a character that goes moves to the one before, which is in the same gap.
             hint_places=kept.cumsum()[self.hint_places] - 1,
         )
+
+
+def gaps_of(documents: Sequence[Document]) -> Gaps:
+    """Of their clean texts, end to end."""
+    return Gaps("".join([document.clean for document in documents]))

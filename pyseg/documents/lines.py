@@ -16,13 +16,14 @@ from typing import NamedTuple
 import regex
 
 from ..arrays import Array
-from .aids import extend_first, extend_last, without_aids
+from .apparatus import extend_first, extend_last, stand_in, without_apparatus
 from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run, RunReader, seen_text
 
 Span = tuple[int, int]
 
 _MARKUP_SPACE = regex.compile(r"[ \t\r\n]+")
-_ALL_HAN = regex.compile(r"\p{Han}+")
+_HAN = regex.compile(r"\p{Han}")
+_BRACKET = regex.compile("[()（）【】]")
 
 
 @dataclass
@@ -74,6 +75,10 @@ class LineBuilder:
         """Several characters may be given at once, if each is written at the same length."""
         self.runs.append(Run(start, stop, seen))
 
+    def add_whole(self, start: int, stop: int, seen: str) -> None:
+        """A stand-in for several characters, between which nothing can be inserted."""
+        self.runs += stand_in([Run(start, stop, seen)], seen)
+
     def open_note(self, offset: int) -> None:
         self.open_notes += 1
         self.add_character(offset, offset, NOTE_OPENS)
@@ -95,15 +100,33 @@ class LineBuilder:
             extend_last(self.runs, stop)
             extend_first(self.runs, opening.first, opening.start)
 
-    def add_sealed(self, whole: Span, words: Span) -> None:
+    def add_sealed(self, whole: Span, words: Span, signs_around: bool = True) -> None:
         """Markup such as a link, whose words are read, but which must stay just as it is."""
         start, stop = words
-        if _ALL_HAN.fullmatch(self.text, start, stop):  # or else signs in it would go unseen
-            opening = self.opening(whole[0])
-            if stop - start > 1:
-                self.runs.append(Run(start, stop - 1, self.text[start : stop - 1], sealed=True))
-            self.add_text(stop - 1, stop)
-            self.enclose(opening, whole[1])
+        seen = _BRACKET.sub(JOIN, self.text[start:stop])  # a note would be read apart
+        han = [found.start() for found in _HAN.finditer(seen)]
+        if not han:
+            return
+        # Its first and last Han characters stand for all of it that lies beyond them.
+        first, last = han[0], han[-1]
+        runs = [
+            Run(whole[0], whole[0], seen[:first], sealed=True),
+            Run(start + first, start + last, seen[first:last], sealed=True),
+            Run(start + last, whole[1], seen[last], sealed=not signs_around),
+            Run(whole[1], whole[1], seen[last + 1 :], sealed=True),
+        ]
+        index = len(self.runs) + (1 if first else 0)
+        self.runs += [run for run in runs if run.seen]
+        extend_first(self.runs, index, whole[0])
+
+    def drop_if_number(self, opening: Opening) -> None:
+        """A link or a styled run that holds only a number is a note's, and is not text."""
+        if self.has_text(opening) and seen_text(self.runs[opening.first :]).strip().isdecimal():
+            del self.runs[opening.first :]
+
+    def pass_over(self, stop: int) -> None:
+        """Signs after the last character go after the markup up to `stop`, such as its ruby."""
+        extend_last(self.runs, stop)
 
     def hint(self, hints: Array) -> None:
         """For the gap after the last character."""
@@ -117,7 +140,7 @@ class LineBuilder:
             return None
         if not self.runs:
             return None
-        line = _trimmed(self.runs[0].start, without_aids(self.runs))
+        line = _trimmed(self.runs[0].start, without_apparatus(self.runs))
         self.runs = []
         if line:
             self.lines.append(line)

@@ -5,7 +5,7 @@ from collections import Counter
 from ..text.hints import NOTE, one_hint
 from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run
 
-# `aids` gives each of these a run of its own.
+# `apparatus` gives each of these a run of its own.
 BRACKETS = {"【": "】", "（": "）", "(": ")", NOTE_OPENS: NOTE_CLOSES}
 COLUMN_BREAK = "/"  # Kanripo writes a note in two columns as (right/left)
 

@@ -13,7 +13,7 @@ import regex
 from ..arrays import Array
 from ..text.characters import SIGNS
 from ..text.hints import MATCH
-from ..text.lines import LineShapes
+from ..text.line_shapes import LineShapes
 from .document import Join, Passage
 from .lines import Line
 from .notes import COLUMN_BREAK, split_notes

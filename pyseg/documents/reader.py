@@ -23,6 +23,7 @@ GUESS_FROM = 4_000  # characters
 # What may come before the first element of XML or HTML.
 _PROLOG = r"\ufeff?(?:\s++|<!--(?s:.*?)-->)*+"
 _SIGNATURES = {
+    "text": regex.compile(rf"\ufeff?(#\+|#.*mandoku|<pb:|[^<].*¶|{plain.CBETA_LINE})"),
     "html": regex.compile(rf"(?i){_PROLOG}(<\?xml[^>]*>\s*)?<(!DOCTYPE html|html|p|h\d|meta)[\s>]"),
     "xml": regex.compile(
         rf"{_PROLOG}<(\?|!DOCTYPE|([\w.-]+:)?(TEI|teiCorpus|text|body|div|lg|head)[\s>.])"
@@ -60,7 +61,10 @@ def read(
     if format != "text":
         text = _whole(text, chunks)
         format = format or ("xml" if _is_one_element(text) else "text")
-    require(format in TABLES or not how.columns, f"--column is for tables, and this is {format}")
+    require(
+        format in TABLES or not how.columns,
+        f"--column is for tables, and this is read as {format}; add --as csv, tsv or jsonl",
+    )
 
     if format != "text":
         yield _documents(text, format, how)

@@ -24,7 +24,7 @@ class Run(NamedTuple):
     stop: int
     seen: str
     hints: Array | None = None  # [9], for the gap in which the run ends
-    sealed: bool = False  # whether nothing may be inserted after any of its characters
+    sealed: bool = False  # whether its characters must stay, with nothing inserted after any
 
     def part(self, first: int, stop: int) -> "Run":
         """The run for seen[first:stop]."""

@@ -5,7 +5,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from ..errors import PysegError
-from ..files import Decoder, encode_stream, open_binary
+from ..files import TextDecoder, encode_stream, open_binary
 from .formats import word
 from .reader import TABLES
 
@@ -48,7 +48,7 @@ class Source:
     def __init__(self, path: Path, encoding: str = "auto", format: str | None = None) -> None:
         self.path = path
         self.format = format or SUFFIXES.get(suffix_of(path))
-        self.decoder = Decoder(encoding, path)
+        self.decoder = TextDecoder(encoding, path)
         self._is_format_given = format is not None
         self._word_file = b""
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..decode.alignment import Aligner
-from ..documents.document import Document
+from ..documents.document import Document, gaps_of
 from ..text.characters import MARKS
 from ..text.gaps import Gaps
-from ..text.pairs import PAIRS, Pairs
+from ..text.pairs import PAIRS, PairKind
 from ..text.vocabulary import fold
 from .editions import carry_marks
 from .evaluate import Confusion, innermost, line_differences
@@ -20,8 +20,8 @@ class Collation:
 
     def __init__(self, a: list[Document], b: list[Document]) -> None:
         self.documents = a
-        self.a = Gaps("".join([document.clean for document in a]))
-        self.b = Gaps("".join([document.clean for document in b]))
+        self.a = gaps_of(a)
+        self.b = gaps_of(b)
         ours = fold(self.a.codes)
         theirs = fold(self.b.codes)
         if np.array_equal(ours, theirs):
@@ -33,17 +33,17 @@ class Collation:
     @property
     def aligned_share(self) -> float:
         """The percentage of A's gaps that are compared."""
-        return float(100 * self.carried.known.sum() / max(len(self.a.codes), 1))
+        return float(100 * self.carried.settled.sum() / max(len(self.a.codes), 1))
 
     def confusion(self) -> Confusion:
-        known = self.carried.known
+        settled = self.carried.settled
         marks = np.zeros((len(MARKS), len(MARKS)), int)
-        np.add.at(marks, (self.a.labels[known], self.carried.marks[known]), 1)
+        np.add.at(marks, (self.a.labels[settled], self.carried.marks[settled]), 1)
         no_probabilities = np.zeros(0)
         spans = {pairs.name: self._count_spans(pairs) for pairs in PAIRS}
         return Confusion(marks, spans, no_probabilities, no_probabilities, no_probabilities)
 
-    def _count_spans(self, pairs: Pairs) -> Array:
+    def _count_spans(self, pairs: PairKind) -> Array:
         """Those in both, in B and in A, among the pairs whose two ends are aligned."""
         places = self.carried.places.tolist()
         aligned = set(places) - {-1}
@@ -56,7 +56,7 @@ class Collation:
 
     def differences(self) -> Iterator[tuple[int, str]]:
         """For each gap where the marks differ: its line in A, and A's words with [A→B]."""
-        marks = np.where(self.carried.known, self.carried.marks, self.a.labels)
+        marks = np.where(self.carried.settled, self.carried.marks, self.a.labels)
         parts = []
         first = 0
         for document in self.documents:

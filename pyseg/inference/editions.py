@@ -10,25 +10,25 @@ import numpy as np
 
 from ..arrays import Array, first_rows, last_rows
 from ..decode.alignment import Aligner
-from ..documents.by_marks import read_punctuated
+from ..documents.by_marks import LONGEST_CLAUSE, read_punctuated
+from ..documents.document import gaps_of
 from ..documents.sources import DOCUMENT_SUFFIXES, Source
 from ..errors import PysegError, about, require
 from ..files import list_files
-from ..models.shared.decoder import Labels
+from ..models.shared.decoder import Predictions
 from ..text.gaps import Gaps
-from ..text.pairs import PAIRS, QUOTES, SEPARATORS, TITLES, Pairs
+from ..text.pairs import PAIRS, QUOTES, TITLE_DOTS, TITLES, PairKind
 from ..text.vocabulary import fold
 
-LONGEST_CLAUSE = 30  # a paragraph with more characters than this to a mark is not punctuated
 MOSTLY = 0.8  # a paragraph with this share aligned takes its quotations from the edition alone
-STRETCH = 1.5  # a pair is not carried if that would make it so many times as long
+MOST_GROWTH = 1.5  # a pair is not carried if that would make it so many times as long
 
 
 class Carried(NamedTuple):
     """What the editions say about N characters."""
 
     places: Array  # where each is in the editions, or -1
-    known: Array  # whether they settle the gap after it
+    settled: Array  # whether they settle the gap after it
     marks: Array  # the label that they have there
 
 
@@ -60,16 +60,16 @@ class Editions:
 
     def sources(self, carried: Carried) -> Array:
         """[N]: the name of the edition that settles each gap, or ""."""
-        return self.names[self.columns["book"][carried.places] * carried.known]
+        return self.names[self.columns["book"][carried.places] * carried.settled]
 
-    def impose(self, labels: Labels, gaps: Gaps, carried: Carried) -> None:
+    def impose(self, predicted: Predictions, gaps: Gaps, carried: Carried) -> None:
         """Make the labels certain of whatever the editions settle."""
-        places, known, marks = carried
+        places, settled, marks = carried
         is_break = marks > 0
-        labels.chosen[known] = is_break[known]
-        labels.breaks[known] = is_break[known]
-        labels.marks[known & is_break] = marks[known & is_break]
-        if "title" not in labels.probabilities:
+        predicted.chosen[settled] = is_break[settled]
+        predicted.breaks[settled] = is_break[settled]
+        predicted.marks[settled & is_break] = marks[settled & is_break]
+        if "title" not in predicted.probabilities:
             return
 
         for pairs in PAIRS:
@@ -81,21 +81,26 @@ class Editions:
                 )
                 is_told = (shares >= MOSTLY).repeat(gaps.lengths)
             tags = pairs.tags_of(carry_spans(gaps, places, source_tags, pairs), len(places))
-            labels.settle(pairs.name, is_told | (tags > 0) & (pairs is TITLES), tags)
-        labels.settle("separator", known, self.columns["separator"][places])
+            if pairs is TITLES:  # whose middle may have a character that could not be aligned
+                is_told |= tags > 0
+            predicted.settle(pairs.name, is_told, tags)
+        predicted.settle("separator", settled, self.columns["separator"][places])
 
 
 def carry_marks(gaps: Gaps, places: Array, source_marks: Array) -> Carried:
-    """A gap is settled if the source has the same two characters around it, or ours has one."""
+    """A gap is settled if its two characters are neighbours in the source too.
+
+    So is the gap that ends one of our paragraphs, if its one character is aligned.
+    """
     is_aligned = places >= 0
     has_same_next = np.roll(places, -1) == places + 1
     has_same_next[last_rows(gaps.lengths)] = True
-    known = is_aligned & has_same_next
-    return Carried(places, known, np.where(known, source_marks[places], 0))
+    settled = is_aligned & has_same_next
+    return Carried(places, settled, np.where(settled, source_marks[places], 0))
 
 
 def carry_spans(
-    gaps: Gaps, places: Array, source_tags: Array, pairs: Pairs
+    gaps: Gaps, places: Array, source_tags: Array, pairs: PairKind
 ) -> list[tuple[int, int]]:
     """The first and last character of each pair of the source that lies whole in a paragraph."""
     aligned = np.flatnonzero(places >= 0)
@@ -113,7 +118,7 @@ def carry_spans(
                 continue
             inside = source_tags[places[first] : places[n]]
             stays_open = (pairs.depths[np.maximum(inside, 0), 2] > depth).all()
-            if stays_open and n - first <= STRETCH * (places[n] - places[first]):
+            if stays_open and n - first <= MOST_GROWTH * (places[n] - places[first]):
                 spans.append((first, n))
     return spans
 
@@ -124,7 +129,7 @@ def _read(file: Path) -> Gaps:
         documents = read_punctuated(source.text(), source.format)
     except PysegError as error:
         raise about(file, error) from None
-    return Gaps("".join([document.clean for document in documents]))
+    return gaps_of(documents)
 
 
 def _columns(gaps: Gaps, book: int) -> dict[str, Array]:
@@ -133,7 +138,7 @@ def _columns(gaps: Gaps, book: int) -> dict[str, Array]:
     for pairs in PAIRS:
         tags = gaps.tags(pairs).astype(np.int8)
         columns[pairs.name] = tags if (tags > 0).any() else np.full_like(tags, -1)
-    columns["separator"] = TITLES.spans_gap(columns["title"]) & gaps.followed_by(SEPARATORS)
+    columns["separator"] = TITLES.spans_gap(columns["title"]) & gaps.followed_by(TITLE_DOTS)
     columns["mark"] = gaps.labels
     if not gaps.labels.any():
         return {name: column[:0] for name, column in columns.items()}

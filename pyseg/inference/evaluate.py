@@ -15,7 +15,7 @@ from ..errors import PysegError
 from ..text.characters import MARKS
 from ..text.edits import AFTER, splice
 from ..text.gaps import Gaps
-from ..text.pairs import PAIRS, Pairs
+from ..text.pairs import PAIRS, PairKind
 from .punctuated import Punctuated
 from .segmenter import Options, Segmenter
 
@@ -62,7 +62,7 @@ def compare(segmenter: Segmenter, text: str, **options: Any) -> Iterator[Compari
         yield Comparison(gold, ours)
 
 
-def innermost(gaps: Gaps, pairs: Pairs) -> set[tuple[int, int]]:
+def innermost(gaps: Gaps, pairs: PairKind) -> set[tuple[int, int]]:
     """The pairs with none of their kind inside, as ranges of Han characters."""
     pattern = f"[{pairs.openers}][^{pairs.openers}{pairs.closers}\n]+[{pairs.closers}]"
     spans = [found.span() for found in regex.finditer(pattern, gaps.text)]
@@ -182,7 +182,7 @@ def line_differences(parts: Iterable[tuple[Gaps, Array, str, Array]]) -> Iterato
         line_ends = [end.start() for end in regex.finditer(r"\r\n?|\n", text)]
         for n in sorted(np.flatnonzero(gold.labels != marks), key=lambda n: offsets[n]):
             # The span of the edition's mark, which is empty if it has none.
-            start = gold.marked[n] if gold.labels[n] else gold.offsets[n]
+            start = gold.next_places[n] if gold.labels[n] else gold.offsets[n]
             stop = start + 1 if gold.labels[n] else start
             before = gold.text[max(0, start - CONTEXT) : start].rpartition("\n")[2]
             after = gold.text[stop : start + CONTEXT].partition("\n")[0]

@@ -15,9 +15,9 @@ from ..decode import sliding_window
 from ..decode.windows import Windows, overlapping_windows
 from ..errors import PysegError
 from ..models.model import Model
-from ..models.shared.decoder import Decoder, Inputs, Labels
+from ..models.shared.decoder import Decoder, Inputs, Predictions
 from ..nn import Weight
-from ..text.vocabulary import framed
+from ..text.vocabulary import pad_for_frames
 
 MARGIN = 16  # characters of context that a gap has towards the cut end of a long window
 BATCH_ROWS = 512  # characters that one thread takes through the network at a time
@@ -61,7 +61,7 @@ class Labeller:
 
     def label(
         self, codes: Array, lengths: Array, hints: Array | None = None, closes: Array | None = None
-    ) -> Labels:
+    ) -> Predictions:
         """For the characters codes [N] of P passages with these lengths.
 
         `closes` [P] is False for a passage that was cut off where no paragraph need end.
@@ -80,7 +80,7 @@ class Labeller:
                 return self._slide(decoder, text, passages)
             return self._overlap(decoder, text, passages)
 
-    def _overlap(self, decoder: Decoder, text: _Text, passages: Windows) -> Labels:
+    def _overlap(self, decoder: Decoder, text: _Text, passages: Windows) -> Predictions:
         """Windows overlap, and each gap is taken from the one in which it has more context."""
         size = self.model.window
         windows, bounds = overlapping_windows(passages.lengths, size, min(size // 8, MARGIN))
@@ -89,10 +89,10 @@ class Labeller:
         rows = self._read(decoder, text, windows, bounds[:-1], bounds[1:])
         return decoder.decide(rows, passages)
 
-    def _slide(self, decoder: Decoder, text: _Text, passages: Windows) -> Labels:
+    def _slide(self, decoder: Decoder, text: _Text, passages: Windows) -> Predictions:
         """Each window is decoded alone, and a gap has the answer of the last one to see it."""
         count = len(text.codes)
-        labels = Labels(
+        predicted = Predictions(
             marks=np.zeros(count, np.int64),
             breaks=np.zeros(count, np.float32),
             chosen=np.zeros(count, bool),
@@ -102,13 +102,13 @@ class Labeller:
         def scorer(windows: Windows) -> Array:
             stops = windows.starts + windows.lengths
             rows = self._read(decoder, text, windows, windows.starts, stops)
-            after_break = labels.chosen[windows.starts - 1]  # where a clause must open
+            after_break = predicted.chosen[windows.starts - 1]  # where a clause must open
             found = decoder.decide(rows, windows._replace(opens=windows.opens | after_break))
-            labels.put(windows.indices(), found)
+            predicted.put(windows.indices(), found)
             return found.chosen
 
         sliding_window(scorer, passages.lengths, self.model.window, self.model.decoding.sliding)
-        return labels
+        return predicted
 
     def _read(
         self, decoder: Decoder, text: _Text, windows: Windows, firsts: Array, stops: Array
@@ -124,7 +124,7 @@ class Labeller:
                 text.codes[places], part.lengths, part.opens, part.closes
             )
             hints, partner_breaks = (
-                None if column is None else framed(column[places], inside, 0)
+                None if column is None else pad_for_frames(column[places], inside, 0)
                 for column in (text.hints, text.partner_breaks)
             )
             found = decoder.read(Inputs(ids, part, hints, partner_breaks))[inside]

@@ -8,19 +8,20 @@ import numpy as np
 from ..arrays import Array, last_rows
 from ..decode.pairs import balanced_tags
 from ..documents.document import Document
-from ..models.shared.decoder import Labels
+from ..models.shared.decoder import Predictions
 from ..text.characters import (
     COLON,
     ENDS_SENTENCE,
     FULL_STOP,
     LIST_COMMA,
     MARKS,
-    SEPARATOR,
+    TITLE_DOT,
+    from_codes,
     to_codes,
 )
 from ..text.edits import AFTER, BEFORE, OVER, Edits
-from ..text.pairs import ANY_TITLES, QUOTES, TITLES, Pairs, traditional_excess
-from .reading import Reading
+from ..text.pairs import ANY_TITLES, QUOTES, TITLES, PairKind, traditional_excess
+from .document_batch import DocumentBatch
 
 STYLES = ("auto", "curly", "corner", "none")
 BONUS = {QUOTES: 0.5, TITLES: 0.0}  # for each pair; see `balanced_tags`
@@ -44,7 +45,7 @@ class _Sign(NamedTuple):
     code: int
 
 
-def _spans(tags: Array, pairs: Pairs) -> Iterator[tuple[int, int, int]]:
+def _spans(tags: Array, pairs: PairKind) -> Iterator[tuple[int, int, int]]:
     """The first character, last character and depth of each pair, in the order that they close."""
     before, at, after = pairs.depths[tags].T
     open_since: list[int] = []
@@ -57,10 +58,12 @@ def _spans(tags: Array, pairs: Pairs) -> Iterator[tuple[int, int, int]]:
 class _PairPlacer:
     """`marks` [N] has both the new marks and the old ones."""
 
-    def __init__(self, reading: Reading, labels: Labels, marks: Array, backend: str) -> None:
-        self.gaps = reading.gaps
-        self.sealed = reading.sealed
-        self.labels = labels
+    def __init__(
+        self, batch: DocumentBatch, predicted: Predictions, marks: Array, backend: str
+    ) -> None:
+        self.gaps = batch.gaps
+        self.sealed = batch.sealed
+        self.predicted = predicted
         self.marks = marks
         self.backend = backend
         self.nowhere = np.zeros(len(marks), bool)
@@ -68,33 +71,36 @@ class _PairPlacer:
     def signs(self) -> Iterator[_Sign]:
         quote_in_gap, has_quotes = self.gaps.signs_of(QUOTES)
         cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
-        titles = self._decode(TITLES, self.nowhere, cannot_be_in_title, self.sealed)
+        titles = self._decode(
+            TITLES, barred=self.nowhere, no_span=cannot_be_in_title, no_edge=self.sealed
+        )
         old_titles = self.gaps.tags(ANY_TITLES)
         yield from self._title_signs(titles, old_titles)
 
         # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
-        stop_for_colon = (self.marks == FULL_STOP) & (self.labels.marks == COLON)
+        stop_for_colon = (self.marks == FULL_STOP) & (self.predicted.marks == COLON)
         barred = has_quotes | self.gaps.anywhere_in_passage(stop_for_colon)
         inside_title = TITLES.spans_gap(titles) | ANY_TITLES.spans_gap(old_titles)
-        yield from self._quotation_signs(
-            self._decode(QUOTES, barred, self.nowhere, inside_title | self.sealed)
+        quotations = self._decode(
+            QUOTES, barred, no_span=self.nowhere, no_edge=inside_title | self.sealed
         )
+        yield from self._quotation_signs(quotations)
 
-    def _decode(self, pairs: Pairs, barred: Array, outside: Array, level: Array) -> Array:
+    def _decode(self, pairs: PairKind, barred: Array, no_span: Array, no_edge: Array) -> Array:
         """The tags, with no pair where `barred` holds. See `balanced_tags` for the rest."""
-        p = self.labels.probabilities[pairs.name]
+        p = self.predicted.probabilities[pairs.name]
         if barred.any():
             p = p.copy()
             p[barred] = 0
             p[barred, 0] = 1
         lengths = self.gaps.lengths
-        return balanced_tags(p, pairs.depths, lengths, outside, level, BONUS[pairs], self.backend)
+        return balanced_tags(p, pairs.depths, lengths, no_span, no_edge, BONUS[pairs], self.backend)
 
     def _title_signs(self, titles: Array, old_titles: Array) -> Iterator[_Sign]:
         gaps = self.gaps
         takes_separator = self.nowhere
-        if "separator" in self.labels.probabilities:
-            likely = self.labels.probabilities["separator"][:, 1] > SEPARATOR_THRESHOLD
+        if "separator" in self.predicted.probabilities:
+            likely = self.predicted.probabilities["separator"][:, 1] > SEPARATOR_THRESHOLD
             takes_separator = likely & gaps.free & ~self.sealed & (self.marks == 0)
 
         for first, last, _ in _spans(titles, TITLES):
@@ -102,14 +108,14 @@ class _PairPlacer:
                 continue
             yield _Sign(gaps.opening(first), BEFORE, _OPENING_TITLE, ord(TITLES.openers))
             for n in first + np.flatnonzero(takes_separator[first:last]):
-                yield _Sign(gaps.offsets[n] - 1, AFTER, _MARK, ord(SEPARATOR))
+                yield _Sign(gaps.offsets[n] - 1, AFTER, _MARK, ord(TITLE_DOT))
             yield _Sign(gaps.offsets[last] - 1, AFTER, _CLOSING_TITLE, ord(TITLES.closers))
 
     def _quotation_signs(self, quotations: Array) -> Iterator[_Sign]:
         """Speech takes its last mark inside: 曰：“諾。” A phrase leaves it outside: 所謂“君子”。"""
         gaps = self.gaps
         marks = self.marks
-        stands_for_colon = (marks > 0) & (self.labels.marks == COLON)  # as in 子曰，
+        stands_for_colon = (marks > 0) & (self.predicted.marks == COLON)  # as in 子曰，
         introduces_speech = ENDS_SENTENCE[marks] | (marks == COLON) | stands_for_colon
         introduces_speech[last_rows(gaps.lengths)] = True  # for the start of the next paragraph
 
@@ -127,20 +133,20 @@ class _PairPlacer:
 
 
 def make_edits(
-    reading: Reading, labels: Labels, marks: Array, with_pairs: bool, backend: str
+    batch: DocumentBatch, predicted: Predictions, marks: Array, with_pairs: bool, backend: str
 ) -> Edits:
     """The edits that put in these marks [N], and the model's pairs. Quotation marks are “‘’”."""
-    gaps = reading.gaps
+    gaps = batch.gaps
     chosen = np.flatnonzero(marks)
     replaces = gaps.labels[chosen] > 0
-    places = np.where(replaces, gaps.marked[chosen], gaps.offsets[chosen] - 1)
+    places = np.where(replaces, gaps.next_places[chosen], gaps.offsets[chosen] - 1)
     sides = np.where(replaces, OVER, AFTER)
     codes = _MARK_CODES[marks[chosen]]
     if not (with_pairs and len(marks)):
         return Edits(places, sides, codes)
 
     all_marks = np.where(marks > 0, marks, gaps.labels)
-    pair_signs = list(_PairPlacer(reading, labels, all_marks, backend).signs())
+    pair_signs = list(_PairPlacer(batch, predicted, all_marks, backend).signs())
     mark_signs = np.stack([places, sides, np.full(len(chosen), _MARK), codes], 1)
     places, sides, ranks, codes = np.vstack(
         [mark_signs, np.array(pair_signs, int).reshape(-1, 4)]
@@ -155,16 +161,15 @@ def in_style(edits: Edits, document: Document, style: str) -> Edits:
     if not quotes or style not in ("auto", "corner"):
         return edits
     if style == "auto":
-        text = document.text
-        edges = [*document.paragraphs.tolist(), len(text)]
-        offsets = document.starts[edits.places[quotes]]
-        paragraphs = (np.searchsorted(edges, offsets, "right") - 1).tolist()
+        # The paragraph of each clean character. A note's is the one that it stands in.
+        paragraphs = np.searchsorted(document.paragraphs, document.starts, "right")
+        order = paragraphs.argsort(kind="stable")
+        text = from_codes(to_codes(document.clean)[order])
+        edges = np.searchsorted(paragraphs[order], np.arange(len(document.paragraphs) + 2))
         prior = ENOUGH_OF_A_SCRIPT * np.sign(traditional_excess(text))
-        is_traditional = {
-            p: traditional_excess(text[edges[p] : edges[p + 1]]) + prior > 0
-            for p in set(paragraphs)
-        }
-        quotes = [e for e, p in zip(quotes, paragraphs, strict=True) if is_traditional[p]]
+        own = paragraphs[edits.places[quotes]].tolist()
+        excess = {p: traditional_excess(text[edges[p] : edges[p + 1]]) for p in set(own)}
+        quotes = [e for e, p in zip(quotes, own, strict=True) if excess[p] + prior > 0]
     signs = edits.signs.copy()
     signs[quotes] = [_TO_CORNER[sign] for sign in signs[quotes].tolist()]
     return edits._replace(signs=signs)

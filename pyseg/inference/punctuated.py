@@ -15,8 +15,8 @@ from ..errors import PysegError
 from ..text.characters import ENDS_SENTENCE, HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
 from ..text.edits import BEFORE, Edits
 from ..text.pairs import PAIRS
+from .document_batch import PARAGRAPH_THRESHOLD
 from .marking import Choices
-from .reading import PARAGRAPH_THRESHOLD
 
 SOLID_BLOCK = 500  # characters. A longer paragraph is taken for several that were run together.
 
@@ -115,23 +115,23 @@ class Punctuated:
         breaks = self.choices.breaks[rows].tolist()
         return list(map(Gap, (origin + self.offsets[rows]).tolist(), marks, breaks))
 
-    def pairs(self, origin: int = 0) -> list[Sign]:
-        """In the order of the text."""
+    def signs(self, origin: int = 0) -> list[Sign]:
+        """Those that are not marks, in the order of the text."""
         return sorted(self._signs(origin), key=lambda sign: sign.offset)
 
-    def spans(self, origin: int = 0) -> list[Pair]:
+    def pairs(self, origin: int = 0) -> list[Pair]:
         """The same, with each opening sign matched to its closing one."""
-        spans = []
+        found = []
         openers: list[Sign] = []
         for sign in self._signs(origin):
-            for pairs in PAIRS:
-                if sign.sign in pairs.openers:
+            for kind in PAIRS:
+                if sign.sign in kind.openers:
                     openers.append(sign)
-                elif sign.sign in pairs.closers:
+                elif sign.sign in kind.closers:
                     opener = openers.pop()
                     probability = min(opener.probability, sign.probability)
-                    spans.append(Pair(pairs.name, opener.offset, sign.offset, probability))
-        return sorted(spans, key=lambda span: (span.start, -span.stop))
+                    found.append(Pair(kind.name, opener.offset, sign.offset, probability))
+        return sorted(found, key=lambda pair: (pair.start, -pair.stop))
 
     def _signs(self, origin: int) -> Iterator[Sign]:
         """In the order of the clean text, in which they nest."""
@@ -147,11 +147,11 @@ class Punctuated:
 
     def _probability_of(self, sign: str, n: int) -> float:
         """That a pair of the sign's kind opens, or closes, at character n."""
-        for pairs in PAIRS:
-            before, at, after = pairs.depths.T
-            if sign in pairs.openers + pairs.closers:
-                tags = at > (before if sign in pairs.openers else after)
-                return min(float(self.probabilities[pairs.name][n, tags].sum()), 1.0)
+        for kind in PAIRS:
+            before, at, after = kind.depths.T
+            if sign in kind.openers + kind.closers:
+                tags = at > (before if sign in kind.openers else after)
+                return min(float(self.probabilities[kind.name][n, tags].sum()), 1.0)
         return float(self.probabilities["separator"][n, 1])
 
     def clauses(self) -> list[str]:

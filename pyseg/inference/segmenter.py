@@ -16,12 +16,12 @@ from ..errors import PysegError, check_choice
 from ..models.model import Model
 from ..text.edits import Edits
 from ..text.gaps import Gaps
+from .document_batch import DocumentBatch
 from .editions import Editions
 from .labeller import Labeller
 from .marking import Choices, choose_marks, clear_headings, heading_probabilities
 from .placing import STYLES, in_style, make_edits
 from .punctuated import Prediction, Punctuated
-from .reading import Reading
 from .reading_copy import reading_copy
 from .words import Words
 
@@ -109,7 +109,7 @@ class Segmenter:
         origin = 0
         for part in self._parts(text, options):
             prediction += part.gaps(origin)
-            prediction.pairs += part.spans(origin)
+            prediction.pairs += part.pairs(origin)
             origin += len(part.document.text)
         return prediction
 
@@ -150,34 +150,36 @@ class Segmenter:
         if options.existing == "replace":
             documents = [d.without(Gaps(d.clean).punctuation(with_pairs)) for d in documents]
 
-        reading = Reading(documents)
-        labels = reading.label(self.labeller)
-        reading = reading.divided(labels)
-        gaps = reading.gaps
+        batch = DocumentBatch(documents)
+        predicted = batch.label(self.labeller)
+        batch = batch.divided(predicted)
+        gaps = batch.gaps
 
         # Each of these has the last word over those before it.
-        headings = heading_probabilities(gaps, labels)
-        clear_headings(labels, headings)
+        headings = heading_probabilities(gaps, predicted)
+        clear_headings(predicted, headings)
         threshold = options.threshold or self.model.threshold
         if options.threshold:
-            labels = labels._replace(chosen=labels.breaks > threshold)
+            predicted = predicted._replace(chosen=predicted.breaks > threshold)
         sources = np.full(len(gaps.codes), "", object)
         if options.from_ and len(gaps.codes):
             carried = options.from_.carry(gaps)
-            options.from_.impose(labels, gaps, carried)
+            options.from_.impose(predicted, gaps, carried)
             sources = options.from_.sources(carried)
         if options.words:
-            options.words.impose(labels, reading, threshold)
+            options.words.impose(predicted, batch, threshold)
 
         retype = options.existing == "retype"
-        choices = choose_marks(reading, labels, sources != "", self.labeller, threshold, retype)
-        edits = make_edits(reading, labels, choices.marks, with_pairs, self.labeller.search_backend)
+        choices = choose_marks(batch, predicted, sources != "", self.labeller, threshold, retype)
+        edits = make_edits(
+            batch, predicted, choices.marks, with_pairs, self.labeller.search_backend
+        )
 
         # Hand each document its own part of those arrays.
-        first_characters = np.searchsorted(gaps.places, reading.origins)
-        first_edits = np.searchsorted(edits.places, reading.origins)
-        for d, document in enumerate(reading.documents):
-            origin = reading.origins[d]
+        first_characters = np.searchsorted(gaps.places, batch.origins)
+        first_edits = np.searchsorted(edits.places, batch.origins)
+        for d, document in enumerate(batch.documents):
+            origin = batch.origins[d]
             n = slice(first_characters[d], first_characters[d + 1])
             e = slice(first_edits[d], first_edits[d + 1])
             own_edits = Edits(edits.places[e] - origin, edits.sides[e], edits.signs[e])
@@ -188,7 +190,7 @@ class Segmenter:
                 lasts=gaps.offsets[n] - 1 - origin,
                 known=gaps.labels[n],
                 choices=Choices(choices.marks[n], choices.breaks[n], choices.open[n]),
-                probabilities={name: p[n] for name, p in labels.probabilities.items()},
+                probabilities={name: p[n] for name, p in predicted.probabilities.items()},
                 headings=headings[n],
                 sources=sources[n],
             )

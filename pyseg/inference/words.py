@@ -14,16 +14,16 @@ from ..arrays import Array, last_rows
 from ..decode.alignment import ngram_hashes
 from ..errors import require
 from ..files import read_text
-from ..models.shared.decoder import Labels
+from ..models.shared.decoder import Predictions
 from ..text.characters import HAN_PATTERN, to_codes
 from ..text.gaps import Gaps
-from ..text.pairs import SEPARATORS, TITLES
+from ..text.pairs import TITLE_DOTS, TITLES
 from ..text.vocabulary import fold
-from .reading import Reading
+from .document_batch import DocumentBatch
 
 LEAST_DOUBT = 0.02  # the model is never taken to be surer than this of a break inside a word
 
-_ENTRY = regex.compile(rf"{HAN_PATTERN}+|《{HAN_PATTERN}+(?:[{SEPARATORS}]{HAN_PATTERN}+)*》")
+_ENTRY = regex.compile(rf"{HAN_PATTERN}+|《{HAN_PATTERN}+(?:[{TITLE_DOTS}]{HAN_PATTERN}+)*》")
 
 
 class _Word(NamedTuple):
@@ -50,7 +50,7 @@ class Words:
                 f"{name}, line {number}: {entry!r} is neither a word nor a 《title》; "
                 "give one to a line, in Han characters",
             )
-            parts = regex.split(f"[{SEPARATORS}]", entry.strip("《》"))
+            parts = regex.split(f"[{TITLE_DOTS}]", entry.strip("《》"))
             codes = fold(to_codes("".join(parts)))
             word = _Word(entry.startswith("《"), np.cumsum([*map(len, parts)])[:-1].tolist())
             known = self.by_length[len(codes)]
@@ -64,7 +64,7 @@ class Words:
     def _occurrences(self, gaps: Gaps) -> Iterator[tuple[int, int, _Word]]:
         """The first and last character of each, the longest first. None spans an existing mark."""
         codes = fold(gaps.codes)
-        is_boundary = ~gaps.free & ~gaps.followed_by(SEPARATORS)
+        is_boundary = ~gaps.free & ~gaps.followed_by(TITLE_DOTS)
         is_boundary[last_rows(gaps.lengths)] = True
         boundaries_before = np.append(0, is_boundary.cumsum())
         for length, words in sorted(self.by_length.items(), reverse=True):
@@ -74,40 +74,40 @@ class Words:
                 if boundaries_before[first] == boundaries_before[last]:
                     yield first, last, words[int(hashes[first])]
 
-    def impose(self, labels: Labels, reading: Reading, threshold: float) -> None:
+    def impose(self, predicted: Predictions, batch: DocumentBatch, threshold: float) -> None:
         """Rule out the breaks inside each word, and make the labels certain of each title."""
-        count = len(reading.gaps.codes)
+        count = len(batch.gaps.codes)
         inside = np.zeros(count, bool)  # the gaps
         in_title = np.zeros(count, bool)  # the characters
         separators = np.zeros(count, bool)
         titles = []
-        for first, last, word in self._occurrences(reading.gaps):
+        for first, last, word in self._occurrences(batch.gaps):
             inside[first:last] = True
             if word.is_title and not in_title[first : last + 1].any():
                 in_title[first : last + 1] = True
                 separators[[first + size - 1 for size in word.separators]] = True
                 titles.append((first, last))
 
-        _move_breaks(labels, inside, threshold)
-        reading.sealed |= inside & ~separators
-        labels.settle("title", in_title, TITLES.tags_of(titles, count))
-        labels.settle("separator", in_title, separators)
+        _move_breaks(predicted, inside, threshold)
+        batch.sealed |= inside & ~separators
+        predicted.settle("title", in_title, TITLES.tags_of(titles, count))
+        predicted.settle("separator", in_title, separators)
 
 
-def _move_breaks(labels: Labels, inside: Array, threshold: float) -> None:
+def _move_breaks(predicted: Predictions, inside: Array, threshold: float) -> None:
     """The model may have had the right break in the wrong place: 司馬，遷作史記.
 
     A break inside a word and one at its edge are then rivals, so once the first is ruled out,
 
         P(edge | none inside) = P(edge) / (1 - P(inside))
     """
-    breaks = labels.breaks
+    breaks = predicted.breaks
     changes = np.diff(inside, prepend=False, append=False)
     for first, stop in np.flatnonzero(changes).reshape(-1, 2).tolist():
         edges = [edge for edge in (first - 1, stop) if edge >= 0]
         p_none_inside = max(1 - breaks[first:stop].max(), breaks[edges].sum(), LEAST_DOUBT)
         breaks[edges] = np.maximum(breaks[edges], breaks[edges] / p_none_inside)
-        if labels.chosen[first:stop].any():
-            labels.chosen[edges] |= breaks[edges] > threshold
+        if predicted.chosen[first:stop].any():
+            predicted.chosen[edges] |= breaks[edges] > threshold
     breaks[inside] = 0
-    labels.chosen[inside] = False
+    predicted.chosen[inside] = False

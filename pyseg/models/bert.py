@@ -113,17 +113,18 @@ class BertEncoder(Encoder):
     ) -> tuple[Array, Backward]:
         """Without `segments` [N], every character is in the first passage."""
         x, embeddings_backward = self.embeddings(ids, lengths, rng, segments)
+        training = rng is not None
         backwards = []
         for block in self.blocks:
             x, block_backward = block(x, lengths, rng)
-            if rng is not None:
+            if training:
                 backwards.append(block_backward)
             # In inference this frees the block's activations, so the next block reuses their
             # memory while it is still in the cache.
             del block_backward
 
         def backward(dx: Array) -> None:
-            assert rng is not None, "the backward pass needs a forward pass that was given an rng"
+            assert training, "the backward pass needs a forward pass that was given an rng"
             for block_backward in reversed(backwards):
                 dx = block_backward(dx)
             embeddings_backward(dx)

@@ -23,6 +23,8 @@ from .shared.tags import TagDecoder, TagLoss
 
 @dataclass(frozen=True)
 class BiGru(Recurrent):
+    """Its loss and decoder are those that `System` gives any tagger, named here to be followed."""
+
     name: ClassVar = "bigru"
 
     def encoder(self, ops: Backend, model: Model) -> Encoder:

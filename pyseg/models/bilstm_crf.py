@@ -23,6 +23,8 @@ from .shared.tags import TagDecoder, TagLoss
 
 @dataclass(frozen=True)
 class BiLstmCrf(Recurrent):
+    """Its loss and decoder are those that `System` gives any tagger, named here to be followed."""
+
     name: ClassVar = "bilstm_crf"
 
     def encoder(self, ops: Backend, model: Model) -> Encoder:

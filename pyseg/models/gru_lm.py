@@ -31,7 +31,7 @@ from ..errors import require
 from ..nn import GRU, Backward, Embedding, Layer, Linear, Rng
 from ..text.characters import FULL_STOP, MARKS
 from .model import Decoding, Model
-from .shared.decoder import Decoder, Inputs, Labels
+from .shared.decoder import Decoder, Inputs, Predictions
 from .shared.loss import Batch, Loss
 from .shared.network import Encoder, Network
 from .shared.recipe import Recipe, Settings
@@ -75,6 +75,9 @@ class GruLm(System):
         )
         require(not (model.pairs or model.layout), "a language model has no pairs or layout")
 
+    def fine_tuning(self) -> Settings:
+        return replace(super().fine_tuning(), muon=True, int8=True)
+
     def with_marks(self, model: Model, count: int) -> Model:
         require(count in MARK_SETS, f"--marks must be 1 or 6, not {count}")
         return replace(model, labels=MARK_SETS[count])
@@ -105,7 +108,7 @@ class GruEncoder(Encoder):
         return h, backward
 
     def stepper(self, ids: Array) -> Callable[[Array, Array], None]:
-        """step(which, h) moves each state h[b] on by the token ids[which[b]], or none for -1.
+        """step(which, h) moves each h[b] on by the token ids[which[b]], unless which[b] < 0.
 
         What the tokens add to the gates is computed here, once for a whole search.
         """
@@ -199,7 +202,7 @@ class LanguageModelLoss(Loss):
         known = self.model.labels
         # A mark that the model lacks becomes its first one. The frames' -1 picks the last entry.
         relabel = [known.index(mark) if mark in known else 1 for mark in MARKS] + [-1]
-        labels = np.array(relabel)[batch.labels["mark"]]
+        labels = np.array(relabel)[batch.targets["mark"]]
         next_is_character = np.roll(labels, -1) >= 0
         next_ids = np.where(next_is_character, np.roll(batch.ids, -1), -1)
 
@@ -236,7 +239,7 @@ class InsertionScorer:
         # Each window's state, having read its opening frame.
         self.h, _ = network.encoder(ids[self.frame_rows], np.ones_like(self.frame_rows))
         # For each step: the rows read, the hypotheses' scores, and their last few breaks.
-        self.history: list[tuple[Array, Array, Array]] = []
+        self.trail: list[tuple[Array, Array, Array]] = []
 
     def __call__(self, beams: Beams) -> Array:
         network = self.network
@@ -244,13 +247,15 @@ class InsertionScorer:
         rows = self.frame_rows[beams.sequences] + 1 + beams.step
 
         self.h = network.ops.embed(self.h, beams.parents.ravel())  # [A * W, H]
-        self.step(beams.choices.ravel() - 1, self.h)
+        # No mark (label 0), and no choice yet (-1), both become negative, which is no step.
+        mark_ids = beams.choices.ravel() - 1
+        self.step(mark_ids, self.h)
         character = network.log_p(self.h.reshape(count, beam, -1), self.ids[rows])  # [A, W]
         self.step(self.stepper_ids[rows].repeat(beam), self.h)
         gap_logits, _ = network.head(self.h)
         gap = log_softmax(network.ops.to_host(gap_logits)).reshape(count, beam, -1)  # [A, W, K]
 
-        self.history.append((rows, beams.scores + character, beams.recent[:, :, -LAG:] > 0))
+        self.trail.append((rows, beams.scores + character, beams.recent[:, :, -LAG:] > 0))
         return character[:, :, None] + gap + self.bonuses[rows, None]
 
 
@@ -301,7 +306,7 @@ class InsertionDecoder(Decoder):
 
         No step comes after a window's last gap, so that one goes by its label.
         """
-        rows, scores, broke = (np.concatenate(part) for part in zip(*scorer.history, strict=True))
+        rows, scores, broke = (np.concatenate(part) for part in zip(*scorer.trail, strict=True))
         weights = softmax(scores)  # of the hypotheses at each step
         steps = positions(lengths + 2)[rows] - 1
         shares = np.sign(labels).astype(float)
@@ -311,7 +316,7 @@ class InsertionDecoder(Decoder):
             shares[rows[reaches] - back] = share[reaches]
         return shares
 
-    def decide(self, rows: Array, passages: Windows) -> Labels:
+    def decide(self, rows: Array, passages: Windows) -> Predictions:
         labels = rows[:, 0].astype(np.int64)
         breaks = rows[:, 1].clip(0, 1)
         chosen = labels > 0
@@ -319,13 +324,15 @@ class InsertionDecoder(Decoder):
         # The paper's rule for titles: a paragraph ends in a mark only if it has another inside.
         first = first_rows(passages.lengths)
         last = last_rows(passages.lengths)
-        chosen[last] = False
-        chosen[last] = np.logical_or.reduceat(chosen, first)
-        breaks[last] = 0
-        breaks[last] = 1 - np.multiply.reduceat(1 - breaks, first)
+        is_inner = np.ones(len(rows), bool)
+        is_inner[last] = False
+        has_inner_mark = np.logical_or.reduceat(chosen & is_inner, first)
+        p_no_inner_mark = np.multiply.reduceat(1 - breaks * is_inner, first)
+        chosen[last] = has_inner_mark
+        breaks[last] = 1 - p_no_inner_mark
 
         marks = np.array([MARKS.index(label) or FULL_STOP for label in self.model.labels])
-        return Labels(marks[labels], breaks, chosen, probabilities={})
+        return Predictions(marks[labels], breaks, chosen, probabilities={})
 
 
 RECIPES = {

@@ -93,8 +93,6 @@ class NgramFeatures(Encoder):
 RECIPES = {
     "crf": Recipe(
         Model(NgramCrf(buckets=2**22), tags="six", crf=True),
-        Settings(
-            batch_size=4096, learning_rate=0.02, embedding_rate=0.1, muon=False, warmup_steps=1
-        ),
+        Settings(batch_size=4096, learning_rate=0.02, embedding_rate=0.1, warmup_steps=1),
     ),
 }

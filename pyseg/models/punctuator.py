@@ -186,15 +186,16 @@ class PunctuatorEncoder(Encoder):
         hints: Array | None = None,
     ) -> tuple[Array, Backward]:
         x, normed, embeddings_backward = self.embeddings(ids, lengths, rng, segments, hints)
+        training = rng is not None
         backwards = []
         for block in self.blocks:
             x, normed, block_backward = block(x, normed, lengths, rng)
-            if rng is not None:
+            if training:
                 backwards.append(block_backward)
             del block_backward  # in inference, this frees the block's activations
 
         def backward(dnormed: Array) -> None:
-            assert rng is not None, "the backward pass needs a forward pass that was given an rng"
+            assert training, "the backward pass needs a forward pass that was given an rng"
             dx = None  # only norm(x) leaves the last block
             for block_backward in reversed(backwards):
                 dx, dnormed = block_backward(dx, dnormed)

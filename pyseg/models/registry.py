@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from .shared.recipe import Recipe
+from .shared.system import System
 
 # The files of this folder that define a system, and a dictionary RECIPES.
 FILES = (
@@ -15,8 +16,13 @@ FILES = (
 )
 
 RECIPES: dict[str, Recipe] = {}
-for file in FILES:
-    RECIPES |= import_module(f".{file}", __package__).RECIPES
+SYSTEMS: dict[str, type[System]] = {}  # by the name that stored models know each by
 
-# Each system's class, by the name that stored models know it by.
-SYSTEMS = {recipe.model.system.name: type(recipe.model.system) for recipe in RECIPES.values()}
+for file in FILES:
+    for name, recipe in import_module(f".{file}", __package__).RECIPES.items():
+        system = type(recipe.model.system)
+        if name in RECIPES or SYSTEMS.setdefault(system.name, system) is not system:
+            raise ValueError(
+                f"{file}.py: the recipe {name} or the system {system.name} exists already"
+            )
+        RECIPES[name] = recipe

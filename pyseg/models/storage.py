@@ -15,7 +15,7 @@ from pyseg_kernels import reference
 from pyseg_kernels.reference.int8 import quantize
 
 from ..arrays import Array
-from ..errors import PysegError
+from ..errors import PysegError, check_choice
 from ..files import write_bytes
 from ..text.vocabulary import Vocabulary
 from .migrations import upgrade_description, upgrade_tensors
@@ -96,6 +96,7 @@ def from_description(description: dict[str, Any], path: Path) -> Model:
     try:
         if version == 1:
             description = upgrade_description(description)
+        check_choice("system", description["system"], SYSTEMS)
         model = Model(
             system=SYSTEMS[description["system"]](**description["config"]),
             vocabulary=Vocabulary(**description["vocabulary"]),
@@ -110,6 +111,8 @@ def from_description(description: dict[str, Any], path: Path) -> Model:
             decoding=Decoding(**description["decoding"]),
         )
         model.check()
+    except PysegError as error:
+        raise PysegError(f"{path} does not describe a model that this pyseg has: {error}") from None
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise PysegError(f"{path} does not describe a model ({error!r}); {REMEDY}") from None
     return model

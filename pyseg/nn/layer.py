@@ -52,15 +52,15 @@ class Table(Parameter):
 
 
 class Layer:
-    """A part of a network. Its attributes may be parameters, layers and lists of layers."""
+    """A part of a network. Its attributes may be parameters, layers and collections of layers."""
 
     def children(self) -> Iterator[tuple[str, "Layer"]]:
         for name, member in vars(self).items():
             if isinstance(member, Layer):
                 yield name, member
-            elif isinstance(member, list):
-                for index, layer in enumerate(member):
-                    yield f"{name}.{index}", layer
+            elif isinstance(member, list | tuple | dict):
+                items = member.items() if isinstance(member, dict) else enumerate(member)
+                yield from ((f"{name}.{key}", x) for key, x in items if isinstance(x, Layer))
 
     def parameters(self) -> dict[str, Parameter]:
         """Every parameter, by its path, such as "blocks.0.attention.qkv.weight"."""

@@ -15,8 +15,8 @@ FULL_STOP = MARKS.index("。")
 LIST_COMMA = MARKS.index("、")
 COLON = MARKS.index("：")
 ENDS_SENTENCE = np.isin(MARKS, list("。？！"))  # by label
-SEPARATOR = "·"  # between a book and its chapter: 《漢書·藝文志》
-SIGNS = "".join(MARKS) + "“‘「『”’」』《》" + SEPARATOR  # all that pyseg may add
+TITLE_DOT = "·"  # between a book and its chapter: 《漢書·藝文志》
+SIGNS = "".join(MARKS) + "“‘「『”’」』《》" + TITLE_DOT  # all that pyseg may add
 # By a mark's Unicode normal form, which its full-width, half-width and vertical forms share.
 _LABELS = {unicodedata.normalize("NFKC", mark): label for label, mark in enumerate(MARKS) if mark}
 _LABELS |= {".": FULL_STOP, "..": COLON}  # ".." is the normal form of ︰

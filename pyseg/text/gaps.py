@@ -20,7 +20,7 @@ from .characters import (
     classify,
     to_codes,
 )
-from .pairs import PAIRS, QUOTES, Pairs
+from .pairs import PAIRS, QUOTES, PairKind
 
 _SPACE = regex.compile("[ \t\u3000\xa0]")
 _GRAPHEME = regex.compile(r"\X")
@@ -33,7 +33,7 @@ class Gaps:
     places [N]         where they are in the text
     offsets [N]        where a mark after each would go
     labels [N]         the mark that is there already
-    marked [N]         where that mark is
+    next_places [N]    where that mark is, or else the next word or line end
     free [N]           whether one may be added: no mark, dash or Latin word comes next
     lengths [P]        how many of them each passage has
     line_numbers [P]   which line of the text each passage is. A line may have no Han characters.
@@ -49,8 +49,8 @@ class Gaps:
         self.places = np.flatnonzero(kinds == HAN)
         self.codes = self._all_codes[self.places]
         self.offsets = self._next(kinds != ATTACHED)
-        self.marked = self._next((kinds != ATTACHED) & (kinds != OPENER) & (kinds != NEUTRAL))
-        following = kinds[self.marked]
+        self.next_places = self._next((kinds != ATTACHED) & (kinds != OPENER) & (kinds != NEUTRAL))
+        following = kinds[self.next_places]
         self.labels = np.where(following < len(MARKS), following, 0)  # a mark's kind is its label
         self.free = (following == HAN) | (following == NEWLINE)
 
@@ -99,17 +99,17 @@ class Gaps:
         """What a pair closes after, to enclose character n and the mark that it has or will get."""
         if not self.labels[n]:
             return int(self.offsets[n]) - 1
-        mark = _GRAPHEME.match(self.text, self.marked[n])  # it may have a variation selector
+        mark = _GRAPHEME.match(self.text, self.next_places[n])  # it may have a variation selector
         assert mark
         return mark.end() - 1
 
-    def tags(self, pairs: Pairs) -> Array:
+    def tags(self, pairs: PairKind) -> Array:
         """[N]: the tags of the pairs that are there already."""
         if not pairs.pattern.search(self.text):
             return np.zeros(len(self.codes), np.int8)
         return pairs.read(self._all_codes, self._kinds)
 
-    def signs_of(self, pairs: Pairs) -> tuple[Array, Array]:
+    def signs_of(self, pairs: PairKind) -> tuple[Array, Array]:
         """Whether a sign of this kind is in each gap, and whether one is in its passage."""
         signs = [sign.start() for sign in pairs.pattern.finditer(self.text)]
         if not signs:

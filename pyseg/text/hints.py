@@ -17,7 +17,7 @@ MARK = 0  # the label of the mark that is there already, or ANY_MARK
 SPACE = 1  # 1 for a space, 2 for several
 NOTE = 2  # 1 where a note interrupts the text
 EDGE = 3  # ELEMENT_END or HEADING_END, from markup such as </seg> or </head>
-# The rest are for a gap where a line ends. `text.lines` works them out.
+# The rest are for a gap where a line ends. `text.line_shapes` works them out.
 FILL = 4  # 1 to 4: how much of the width of the lines around it this line fills
 MATCH = 5  # 0 to 3: how closely other lines match its width
 WIDTH = 6  # 0 to 4: its width, roughly

@@ -20,8 +20,8 @@ from .characters import CODE_POINTS, HAN, NEWLINE, to_codes
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """One kind of pair."""
+class PairKind:
+    """Quotation marks, or those of titles."""
 
     name: str
     openers: str
@@ -101,13 +101,13 @@ class Pairs:
         return tags
 
 
-QUOTES = Pairs("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')
-TITLES = Pairs("title", "《", "》", deepest=1)
+QUOTES = PairKind("quotation", "“‘「『", "”’」』", deepest=2, others='"＂｢｣﹁﹂﹃﹄〝〞')
+TITLES = PairKind("title", "《", "》", deepest=1)
 PAIRS = (QUOTES, TITLES)  # those that a model predicts
 
 # What counts as a title where an editor has marked one.
-ANY_TITLES = Pairs("title", "《〈︽", "》〉︾", deepest=2)
-SEPARATORS = "·‧・•．."  # the ways of printing the one in 《漢書·藝文志》
+ANY_TITLES = PairKind("title", "《〈︽", "》〉︾", deepest=2)
+TITLE_DOTS = "·‧・•．."  # the ways of printing the one in 《漢書·藝文志》
 
 
 def traditional_excess(text: str) -> int:

@@ -101,7 +101,7 @@ class Vocabulary:
         """One id for each character, with no frame."""
         return self._table[to_codes(text)]
 
-    def frames(self, opens: Array, closes: Array) -> Array:
+    def frame_ids(self, opens: Array, closes: Array) -> Array:
         """[B, 2]: the ids around windows, given whether each opens and closes its paragraph."""
         before = np.where(opens, self.start, self.cut_start)
         after = np.where(closes, self.end, self.cut_end)
@@ -117,11 +117,11 @@ class Vocabulary:
         inside[edges] = False
         ids = np.empty(len(inside), np.int64)
         ids[inside] = self._table[codes]
-        ids[edges] = self.frames(opens, closes)
+        ids[edges] = self.frame_ids(opens, closes)
         return ids, inside
 
 
-def framed(values: Array, inside: Array, fill: int) -> Array:
+def pad_for_frames(values: Array, inside: Array, fill: int) -> Array:
     """[N, ...] -> [N + 2B, ...], to match the ids of `Vocabulary.frame`. The frames get `fill`."""
     spread = np.full((len(inside), *values.shape[1:]), fill, values.dtype)
     spread[inside] = values

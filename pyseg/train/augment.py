@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array, last_rows
 from ..text.characters import ENDS_SENTENCE, to_codes
 from .corpus import Corpus
-from .headings import Pieces, ShortLines
+from .short_lines import Pieces, ShortLines
 
 # The chance that a line is read together with the next.
 JOINED_AFTER_HEADING = 0.85
@@ -29,7 +29,7 @@ COMMENTARIES = 0.04  # the share of the windows that get labels such as 注 and 
 LABELLED = 0.25  # and the share of their sentences that get one
 
 
-class Passages(NamedTuple):
+class TokenWindows(NamedTuple):
     """B windows of tokens, end to end."""
 
     tokens: Array  # [N] of TOKEN
@@ -57,50 +57,48 @@ def run_together(corpus: Corpus, layout: bool, rng: np.random.Generator) -> tupl
     return starts[firsts], np.add.reduceat(lengths, firsts)
 
 
-def _insert(passages: Passages, after: Array, pieces: Pieces, longest: int) -> Passages:
+def _insert(text: TokenWindows, after: Array, pieces: Pieces, longest: int) -> TokenWindows:
     """Put each piece after its token in `after`, as far as its window has room."""
-    windows = np.searchsorted(last_rows(passages.lengths), after)
-    added = np.bincount(windows, pieces.lengths, len(passages.lengths)).astype(np.int64)
-    has_room = passages.lengths + added <= longest
+    windows = np.searchsorted(last_rows(text.lengths), after)
+    added = np.bincount(windows, pieces.lengths, len(text.lengths)).astype(np.int64)
+    has_room = text.lengths + added <= longest
     kept = np.flatnonzero(has_room[windows])
     pieces = pieces.select(kept)
-    tokens = np.insert(passages.tokens, (after[kept] + 1).repeat(pieces.lengths), pieces.tokens)
-    return passages._replace(tokens=tokens, lengths=passages.lengths + added * has_room)
+    tokens = np.insert(text.tokens, (after[kept] + 1).repeat(pieces.lengths), pieces.tokens)
+    return text._replace(tokens=tokens, lengths=text.lengths + added * has_room)
 
 
 def _with_headings(
-    passages: Passages, headings: Pieces, longest: int, rng: np.random.Generator
-) -> Passages:
-    tokens = passages.tokens
+    text: TokenWindows, headings: Pieces, longest: int, rng: np.random.Generator
+) -> TokenWindows:
+    tokens = text.tokens
     chosen = (tokens["paragraph_end"] > 0) & (rng.random(len(tokens)) < HEADING_INSERTED)
     after = np.flatnonzero(chosen)
     drawn = headings.draw(len(after), rng)
-    return _insert(passages, after[: len(drawn.lengths)], drawn, longest)
+    return _insert(text, after[: len(drawn.lengths)], drawn, longest)
 
 
-def _with_labels(
-    passages: Passages, labels: Pieces, longest: int, rng: np.random.Generator
-) -> Passages:
-    tokens = passages.tokens
-    in_commentary = (rng.random(len(passages.lengths)) < COMMENTARIES).repeat(passages.lengths)
+def _with_layer_names(
+    text: TokenWindows, names: Pieces, longest: int, rng: np.random.Generator
+) -> TokenWindows:
+    tokens = text.tokens
+    in_commentary = (rng.random(len(text.lengths)) < COMMENTARIES).repeat(text.lengths)
     chosen = in_commentary & ENDS_SENTENCE[tokens["mark"]] & (rng.random(len(tokens)) < LABELLED)
-    chosen[last_rows(passages.lengths)] |= (
-        in_commentary[last_rows(passages.lengths)] & passages.closes
-    )
+    chosen[last_rows(text.lengths)] |= in_commentary[last_rows(text.lengths)] & text.closes
     after = np.flatnonzero(chosen)
-    drawn = labels.draw(len(after), rng)
+    drawn = names.draw(len(after), rng)
 
     # A label that follows a paragraph becomes its end.
     drawn.tokens["paragraph_end"][last_rows(drawn.lengths)] = tokens["paragraph_end"][after]
-    passages = _insert(passages, after, drawn, longest)
-    in_label = passages.tokens["heading"] < 0
-    passages.tokens["paragraph_end"][np.roll(in_label, -1) & ~in_label] = 0
-    return passages
+    text = _insert(text, after, drawn, longest)
+    in_label = text.tokens["heading"] < 0
+    text.tokens["paragraph_end"][np.roll(in_label, -1) & ~in_label] = 0
+    return text
 
 
-def _short_passages(
+def _short_windows(
     lines: ShortLines, count: int, layout: bool, longest: int, rng: np.random.Generator
-) -> Passages:
+) -> TokenWindows:
     """`count` headings and as many sentences, each alone or in a short list."""
     pieces = Pieces.join(lines.headings.draw(count, rng), lines.sentences.draw(count, rng))
     pieces = pieces.select(rng.permutation(np.flatnonzero(pieces.lengths <= longest)))
@@ -112,28 +110,28 @@ def _short_passages(
         starts_list = crosses | after_long | (rng.random(len(lengths)) > LISTED)
         lengths = np.add.reduceat(lengths, np.flatnonzero(starts_list))
     whole = np.ones(len(lengths), bool)
-    return Passages(pieces.tokens, lengths, opens=whole, closes=whole)
+    return TokenWindows(pieces.tokens, lengths, opens=whole, closes=whole)
 
 
-def _damaged(passages: Passages, rng: np.random.Generator) -> Passages:
-    """Some characters are lost, and some passages start or end in mid-sentence."""
-    lost = np.flatnonzero(rng.random(len(passages.tokens)) < DAMAGED)
-    passages.tokens["code"][lost] = rng.choice(DAMAGE, len(lost))
-    count = len(passages.lengths)
-    return passages._replace(
-        opens=passages.opens | (rng.random(count) < BROKEN_OFF),
-        closes=passages.closes | (rng.random(count) < BROKEN_OFF),
+def _damaged(text: TokenWindows, rng: np.random.Generator) -> TokenWindows:
+    """Some characters are lost, and some windows start or end in mid-sentence."""
+    lost = np.flatnonzero(rng.random(len(text.tokens)) < DAMAGED)
+    text.tokens["code"][lost] = rng.choice(DAMAGE, len(lost))
+    count = len(text.lengths)
+    return text._replace(
+        opens=text.opens | (rng.random(count) < BROKEN_OFF),
+        closes=text.closes | (rng.random(count) < BROKEN_OFF),
     )
 
 
 def augment(
-    passages: Passages, lines: ShortLines, layout: bool, longest: int, rng: np.random.Generator
-) -> Passages:
-    """The passages with their additions, and then some short ones. None exceeds `longest`."""
-    count = len(passages.tokens) // CHARACTERS_PER_SHORT_LINE
+    text: TokenWindows, lines: ShortLines, layout: bool, longest: int, rng: np.random.Generator
+) -> TokenWindows:
+    """The windows with their additions, and then some short ones. None exceeds `longest`."""
+    count = len(text.tokens) // CHARACTERS_PER_SHORT_LINE
     if layout:
-        passages = _with_labels(passages, lines.labels, longest, rng)
-        passages = _with_headings(passages, lines.headings, longest, rng)
-    passages = _damaged(passages, rng)
-    short = _short_passages(lines, count, layout, longest, rng)
-    return Passages(*(np.concatenate(parts) for parts in zip(passages, short, strict=True)))
+        text = _with_layer_names(text, lines.layer_names, longest, rng)
+        text = _with_headings(text, lines.headings, longest, rng)
+    text = _damaged(text, rng)
+    short = _short_windows(lines, count, layout, longest, rng)
+    return TokenWindows(*(np.concatenate(parts) for parts in zip(text, short, strict=True)))

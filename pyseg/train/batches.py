@@ -8,12 +8,12 @@ from ..models.model import Model
 from ..models.shared.loss import Batch
 from ..models.shared.recipe import Settings
 from ..text.tags import Scheme
-from ..text.vocabulary import framed
-from .augment import Passages, augment, run_together
+from ..text.vocabulary import pad_for_frames
+from .augment import TokenWindows, augment, run_together
 from .corpus import Corpus
-from .headings import ShortLines
 from .layouts import lay_out
-from .tokens import LABELS
+from .short_lines import ShortLines
+from .tokens import TARGETS
 
 LOOK_AHEAD = 32  # characters read past a window's end, to find where its last clause ends
 
@@ -40,29 +40,29 @@ class Batches:
         all_windows, edges = self._deal(epoch)
         windows = all_windows.select(slice(edges[place], edges[place + 1]))
         tokens = self.corpus.tokens[windows.indices()]
-        passages = Passages(tokens, windows.lengths, windows.opens, windows.closes)
+        text = TokenWindows(tokens, windows.lengths, windows.opens, windows.closes)
 
         rng = np.random.default_rng([self.seed, epoch, place])
         if self.short_lines:
-            passages = augment(passages, self.short_lines, model.layout, model.window, rng)
-        labels = {name: passages.tokens[name] for name in LABELS}
+            text = augment(text, self.short_lines, model.layout, model.window, rng)
+        targets = {name: text.tokens[name] for name in TARGETS}
         hints = None
         if model.layout:
-            hints, labels["paragraph_end"] = lay_out(passages, rng)
+            hints, targets["paragraph_end"] = lay_out(text, rng)
         if model.scheme:
-            labels["tag"] = self._tags(windows, model.scheme)
+            targets["tag"] = self._tags(windows, model.scheme)
 
         ids, inside = model.vocabulary.frame(
-            passages.tokens["code"], passages.lengths, passages.opens, passages.closes
+            text.tokens["code"], text.lengths, text.opens, text.closes
         )
         return Batch(
             ids,
-            passages.lengths + 2,
-            labels={
-                name: framed(labels[name].astype(np.int64), inside, -1)
+            text.lengths + 2,
+            targets={
+                name: pad_for_frames(targets[name].astype(np.int64), inside, -1)
                 for name in ("mark", *model.outputs)
             },
-            hints=None if hints is None else framed(hints, inside, 0),
+            hints=None if hints is None else pad_for_frames(hints, inside, 0),
         )
 
     def _deal(self, epoch: int) -> tuple[Windows, Array]:

@@ -22,7 +22,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass
-class Run:
+class TrainingRun:
     """What a run was asked to do, and how far it has got."""
 
     corpus: list[str]  # empty for the built-in sample
@@ -45,12 +45,12 @@ class Run:
         return self.step / (self.steps or 1)
 
 
-def save_checkpoint(folder: Path, run: Run, model: Model, state: dict[str, Array]) -> None:
+def save_checkpoint(folder: Path, run: TrainingRun, model: Model, state: dict[str, Array]) -> None:
     metadata = {"run": json.dumps(asdict(run)), "model": json.dumps(describe(model))}
     write_tensors(folder / CHECKPOINT, state, metadata)
 
 
-def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
+def load_checkpoint(folder: Path) -> tuple[TrainingRun, Model, dict[str, Array]]:
     """The run, its model without weights, and the trainer's state."""
     path = folder / CHECKPOINT
     if not path.is_file():
@@ -66,7 +66,7 @@ def load_checkpoint(folder: Path) -> tuple[Run, Model, dict[str, Array]]:
         if format_version(description, path) == 1:
             settings = upgrade_settings(settings)
             state = upgrade_tensors(state, model.system.name)
-        run = Run(settings=Settings(**settings), **fields)
+        run = TrainingRun(settings=Settings(**settings), **fields)
     except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise PysegError(
             f"{path} is not a pyseg checkpoint ({error!r}); start the run again"

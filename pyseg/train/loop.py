@@ -28,7 +28,7 @@ from ..models.model import Model
 from ..models.shared.loss import Batch
 from ..models.storage import save_model
 from .batches import Batches
-from .checkpoint import CHECKPOINT, Run, save_checkpoint
+from .checkpoint import CHECKPOINT, TrainingRun, save_checkpoint
 from .corpus import Corpus
 from .trainer import Trainer
 
@@ -73,7 +73,7 @@ class Loop:
 
     def __init__(
         self,
-        run: Run,
+        run: TrainingRun,
         model: Model,
         corpus: Corpus,
         folder: Path,

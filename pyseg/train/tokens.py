@@ -6,23 +6,23 @@ import numpy as np
 import regex
 
 from ..arrays import Array, first_rows, last_rows
-from ..documents.by_marks import read_punctuated
+from ..documents.by_marks import LONGEST_CLAUSE, read_punctuated
+from ..documents.document import gaps_of
 from ..text.characters import COLON, LIST_COMMA, from_codes
 from ..text.gaps import Gaps
-from ..text.pairs import QUOTES, SEPARATORS, TITLES
+from ..text.pairs import QUOTES, TITLE_DOTS, TITLES
 
 # The labels are named after `Model.outputs`. A label is -1 where the edition does not say.
-LABELS = ("mark", "quotation", "title", "paragraph_end", "heading", "separator")
+TARGETS = ("mark", "quotation", "title", "paragraph_end", "heading", "separator")
 TOKEN = np.dtype(
     [
         ("code", "<u4"),  # the character's code point
-        *[(name, "i1") for name in LABELS],
+        *[(name, "i1") for name in TARGETS],
         ("space", "i1"),  # two of `text.hints`
         ("note", "i1"),
     ]
 )
 
-LONGEST_CLAUSE = 30  # a line with more characters than this to a mark has not been punctuated
 LONGEST_HEADING = 28  # characters
 HEADING_DEPTH = 3  # a heading has a punctuated paragraph within so many lines below it
 
@@ -87,7 +87,7 @@ def _label(gaps: Gaps) -> Array:
     quotations = gaps.tags(QUOTES)
     titles = gaps.tags(TITLES)
     inside_title = TITLES.spans_gap(titles)
-    separators = inside_title & gaps.followed_by(SEPARATORS)
+    separators = inside_title & gaps.followed_by(TITLE_DOTS)
     prints_separators = separators.sum() > SEPARATORS_PER_TITLE * TITLES.opens(titles).sum()
 
     tokens = np.zeros(len(gaps.codes), TOKEN)
@@ -105,7 +105,7 @@ def _label(gaps: Gaps) -> Array:
 def tokenize(text: str, format: str | None = None) -> Book:
     """The punctuated paragraphs of a text, and the headings above them."""
     documents = read_punctuated(text, format)
-    gaps = Gaps("".join([document.clean for document in documents]))
+    gaps = gaps_of(documents)
     if not len(gaps.codes):
         return Book(np.zeros(0, TOKEN), gaps.lengths, 0)
     tokens = _label(gaps)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from ..backends import choose_backend, choose_precision, using
 from ..errors import PysegError, require
 from ..models.model import Model
 from ..models.storage import DESCRIPTION, WEIGHTS, from_description, read_json
-from .checkpoint import CHECKPOINT, Run, load_checkpoint
+from .checkpoint import CHECKPOINT, TrainingRun, load_checkpoint
 from .corpus import Corpus, open_corpus
 from .loop import LOG, Loop
 from .planning import Changes, Plan, fit_to_corpus, plan, with_decoding
@@ -77,7 +77,7 @@ def train(
         planned = plan(recipe or (None if paths or init else "toy"), init, wanted)
         text = _open_corpus(paths, encoding, folder)
         model = fit_to_corpus(planned, text, wanted.no_fold)
-        run = Run(
+        run = TrainingRun(
             corpus=[str(path.resolve()) for path in paths],
             encoding=encoding,
             digest=text.digest,
@@ -177,9 +177,15 @@ def _default_steps(planned: Plan, corpus: Corpus) -> int:
 
 def _resume(
     folder: Path, paths: list[Path], changes: Changes
-) -> tuple[Run, Model, Corpus, dict[str, Array]]:
+) -> tuple[TrainingRun, Model, Corpus, dict[str, Array]]:
     """The recipe, model and seed come from the checkpoint, so the first command can be repeated."""
     run, model, state = load_checkpoint(folder)
+    stored = {"tags": model.tags, "marks": len(model.labels) - 1} | asdict(model.system)
+    for name, value in changes.given("tags", "marks", "layers", "width", "classes").items():
+        require(
+            value == stored.get(name),
+            f"--resume cannot change --{name}; leave it out, or start a new run",
+        )
     model = with_decoding(_with_edits(model, folder), changes)
     if paths:  # it may have moved
         run.corpus = [str(path.resolve()) for path in paths]

@@ -21,6 +21,11 @@ def choose_columns(columns: Mapping[str, Sequence[str]], wanted: Sequence[str]) 
     names = ", ".join(columns)
     for name in wanted:
         require(name in columns, f"there is no column {name}; give --column one of: {names}")
+        cells = columns[name]
+        require(
+            not cells or any(map(han_count, cells)),
+            f"the column {name} has no Chinese text; give --column one of: {names}",
+        )
     if wanted:
         return list(wanted)
 

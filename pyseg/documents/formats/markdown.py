@@ -8,24 +8,28 @@ from ...text.hints import EDGE, HEADING_END, one_hint
 from ..lines import Line, LineBuilder, Opening
 from .xml_tokens import add_reference
 
-_FRONT_MATTER = regex.compile(r"\ufeff?(?:(---|\+\+\+)[ \t]*\r?\n(?s:.*?)\n\1[ \t]*(?=\r?\n|\Z))?")
+_FRONT_MATTER = regex.compile(
+    r"\ufeff?(?:(---|\+\+\+)[ \t]*\r?\n(?=[\w-]+[ ]*[:=])(?s:.*?)\n\1[ \t]*(?=\r?\n|\Z))?"
+)
 _LINE_END = regex.compile(r"\r\n?|\n")
 _DEFINITION = regex.compile(r"(?m)^ {0,3}\[(?!\^)([^][]+)\]:.*")
 _INLINE = regex.compile(
     r"""
       (?P<skipped>
           (`++) (?s: .+? ) (?<!`) \2 (?!`)                        # code
-        | \$\$ [^$]+ \$\$ | \$ [^$\n]+ \$                         # mathematics
+        | \$\$ [^$]+ \$\$ | \$ [^$\n]+ \$ (?!\d)                  # mathematics
         | <!-- (?s: .*? ) --> | < [a-z][a-z0-9+.-]+ : [^\s<>]* >  # a comment, or a bare link
         | <(sup|rt|rp|code|pre|script|style)\b (?s: .*? ) </\3>
         | </? [A-Za-z] [^<>]* >                                   # any other tag of HTML
         | \[ (?!\^) [^][]+ \] : (?<= (?m:^) [ ]* \[ [^][]+ \] : ) .*  # a link's definition
         | \[\^ [^][]+ \] :?                                       # a footnote's label
-        | \{ [#.] [^{}]* \} )                                     # attributes
+        | \{ [#.%] [^{}]* \}                                      # attributes, or a template
+        | (?<!\S) \# \w{1,20} (?!\w) )                            # a #tag
+    | \[\[ (?: [^][|]* \| )? (?P<page> [^][|]+ ) \]\]
     | (?P<link> (?P<image> ! )? \[ (?P<label> (?: [^][] | \[ [^][]* \] )* ) \]
-                (?P<target> \( (?: [^()] | \( [^()]* \) )* \) | \[ [^][]* \] )? )
+                (?P<target> \( (?: [^()] | \( [^()]* \) )* \) | \[ (?P<name> [^][]* ) \] )? )
     | (?P<url> [a-z]+ :// [!-~]+ )                                # whose _ and * are its own
-    | (?P<emphasis> \*+ | _+ | ~~ | == )
+    | (?P<emphasis> \*\*? | __? | ~~ | == )
     | (?P<reference> & \#? \w{1,32} ; )
     | (?P<escaped> \\ [!-/:-@\[-`{-~] )
     | (?P<end> (?: \\ | [ ]* ) (?: \r\n? | \n ) [ \t>]* )         # with the next line's margin
@@ -41,7 +45,8 @@ def _read_inline(builder: LineBuilder, start: int, stop: int, references: Contai
     done = start
     place = start
     while token := _INLINE.search(builder.text, place, stop):
-        is_link = token["target"] or (token["label"] or "").upper() in references
+        has_address = token["target"] and token["name"] is None
+        is_link = has_address or (token["name"] or token["label"] or "").upper() in references
         if token["url"]:
             place = token.end()
             continue
@@ -53,6 +58,8 @@ def _read_inline(builder: LineBuilder, start: int, stop: int, references: Contai
 
         if token["link"] and not token["image"]:
             builder.add_sealed(token.span(), token.span("label"))
+        elif token["page"]:
+            builder.add_sealed(token.span(), token.span("page"))
         elif token["emphasis"] in emphases:
             # Signs must stay outside: Markdown would not close **學而，**時.
             builder.enclose(emphases.pop(token[0]), token.end())
@@ -94,8 +101,12 @@ def find_lines(text: str) -> list[Line]:
 
     builder = LineBuilder(text)
     in_heading = False
+    in_footnote = False  # whose further paragraphs are indented, as code is elsewhere
     for token in parser.parse(source):
-        if token.map and token.type in ("inline", "html_block"):
+        is_prose = token.type in ("inline", "html_block")
+        if is_prose:
+            in_footnote = token.content.startswith("[^")
+        if token.map and (is_prose or (in_footnote and token.type == "code_block")):
             first_line, next_line = token.map
             start = max(done, line_starts[first_line])
             if span := _locate(text, token.content, start, line_starts[next_line]):

@@ -6,13 +6,15 @@ files are in Mandoku, a dialect of Org, and the rest of that is passed over only
 
 import regex
 
-from ...text.characters import LINE_ENDS, SIGNS
+from ...text.characters import LINE_ENDS
 from ..lines import Line, LineBuilder
 
 # A form feed after a line end is a page break in OCR output, and not a blank line.
 _LINE_END = rf"(?>\r{{0,2}}\n(?:\f(?:\r?\n)?)?|[{LINE_ENDS}])"
 _LINE_START = rf"(?<![^{LINE_ENDS}\ufeff])"
 _IN_LINE = rf"[^{LINE_ENDS}]"
+MORE = "\ufdef"  # ends a text that goes on, so that a comment or a drawer may be unfinished
+CBETA_LINE = r"[A-Z]+\d+n\w{4,5}?_?p\w{4}[a-z]\d\d(?:║|[!-;=?-~]{3})"  # T01n0001_p0001a02║
 _LONGEST_COMMENT = 30  # Han characters. A longer line after "# " is prose.
 
 
@@ -23,18 +25,19 @@ def _tokens(headers: str, markup: str) -> regex.Pattern[str]:
           (?P<end> {_LINE_END} | \Z )
         | (?P<header> {_LINE_START} (?:
               (?: \#+\+ | @fw ) {_IN_LINE}*                  # a header, or a running head
-            | \#+[ ] (?! (?: \p{{Han}} [{SIGNS}]* ){{{_LONGEST_COMMENT}}} ) {_IN_LINE}*
+            | \#+[ ] (?! (?: [^\p{{Han}}{LINE_ENDS}]*+ \p{{Han}} ){{{_LONGEST_COMMENT}}} )
+              {_IN_LINE}*                                    # a comment
             | \*+[ ] [^¶{LINE_ENDS}]{{1,60}} ¶               # a heading
             | : (?! END ) [A-Za-z]+ : [ \t]* (?: {_LINE_END} {_IN_LINE}* ){{0,200}}?
-              (?: {_LINE_END} [ \t]* :END: | \Z )            # a drawer
+              (?: {_LINE_END} [ \t]* :END: | {MORE}\Z )            # a drawer
             {headers} ) )
         | (?P<page_number> {_LINE_START} [ \t\u3000]* [-–—－] [ ]? \d{{1,4}} [ ]? [-–—－] [ \t]*
                            (?= [{LINE_ENDS}] ) )
         | (?P<markup>
               < (?:pb|md) : [^<>{LINE_ENDS}]{{0,200}} >
-            | <!-- (?s: .{{0,2000}}? ) (?: --> | \Z )
-            | {_LINE_START} [A-Z]+ \d+ n \w{{4,5}}? _? p \w{{4}} [a-z] \d\d (?: ║ | [!-;=?-~]{{3}} )
+            | <!-- (?s: .{{0,2000}}? ) (?: --> | {MORE}\Z )
             {markup} )
+        | (?P<line_number> {_LINE_START} {CBETA_LINE} )
         | (?P<paragraph> < /? [pPQJ] [\d,-]* (?: [ ] [^<>{LINE_ENDS}]* )? > )       # CBETA's
         | (?P<column> ¶ )
         """,
@@ -69,6 +72,8 @@ def find_lines(text: str, mandoku: bool = False) -> list[Line]:
             ending.append(token.span())
         else:
             markup = kind
+        if kind == "line_number" and builder.lines:
+            builder.lines[-1].ending.clear()  # it is known by starting a line, so it must still
         if kind not in ("end", "paragraph"):
             continue
 

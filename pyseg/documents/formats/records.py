@@ -44,7 +44,8 @@ def _strings(text: str) -> Iterator[tuple[str, Span]]:
         elif token["colon"]:
             keys[-1] = _decoded(token["string"])
         else:
-            yield ".".join(keys), token.span("string")
+            # pandas writes a column as an object whose keys are the rows' numbers.
+            yield ".".join(key for key in keys if not key.isdecimal()), token.span("string")
 
 
 def find_lines(text: str, wanted: Sequence[str]) -> list[Line]:

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import regex
 
 from ..lines import Line, LineBuilder
-from .columns import choose_columns, han_count
+from .columns import RUNNING_TEXT, choose_columns, han_count
 
 HEADER_ROWS = 10  # the header is among the first so many. A title may stand above it.
-LONGEST_NAME = 12  # Han characters. A first row with a longer cell is text, and not a header.
 
 _PREAMBLE = regex.compile(r"\ufeff?(?:sep=(.)\r?\n)?")  # Excel's way of naming the delimiter
 _IN_CELL = regex.compile(r'(?P<end>\r\n?|\n)|""')
@@ -64,14 +63,15 @@ def _header(text: str, rows: list[list[_Cell]], wanted: Sequence[str]) -> tuple[
     # A title above the header fills one cell. So may the header itself, if the table has two
     # columns: pandas gives its index no name.
     enough = 2 if max(filled) > 2 else 1
-    named = [number for number, row in enumerate(top) if wanted and wanted[0] in row]
+    sought = {name for name in wanted if not name.isdecimal()}  # a number may be a cell's too
+    named = [number for number, row in enumerate(top) if sought.intersection(row)]
     candidates = [
         n for n, row in enumerate(top) if filled[n] >= enough and len(row) >= min(width, 2)
     ]
-    number = [*named, *candidates, 0][0]
+    number = min(named or candidates, default=0)
     header = top[number]
     first = number + 1
-    if not named and any(han_count(name) > LONGEST_NAME for name in header):
+    if not named and any(han_count(name) >= RUNNING_TEXT for name in header):  # there is none
         header = []
         first = number
     names = [*header, *[""] * (width - len(header))]
@@ -91,6 +91,8 @@ def find_lines(text: str, usual_delimiter: str, wanted: Sequence[str]) -> list[L
     for row in rows[first:]:
         for name, (start, stop) in zip(names, row, strict=False):
             columns[name].append(text[start:stop])
+    numbered = {str(number): name for number, name in enumerate(names, 1)}
+    wanted = [name if name in columns else numbered.get(name, name) for name in wanted]
     chosen = choose_columns(columns, wanted)
 
     builder = LineBuilder(text)

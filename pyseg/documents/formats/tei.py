@@ -32,8 +32,9 @@ _HINTS = {
     "phrase": one_hint(EDGE, ELEMENT_END),
     "segment": one_hint(EDGE, ELEMENT_END),
 }
-# The types of CBETA's notes and divisions that hold its critical apparatus.
-_APPARATUS = regex.compile(r"orig|mod|add|equivalent|rest|star|cf\d|apparatus|.*-notes")
+# The types of the notes and divisions that hold a critical apparatus. CBETA has more than others.
+_APPARATUS = regex.compile("orig|mod|apparatus")
+_CBETA_APPARATUS = regex.compile(r"orig|mod|apparatus|add|equivalent|rest|star|cf\d|.*-notes")
 # The Thesaurus Linguae Sericae writes a mark or a bracket as <c n="，"/>.
 _SIGN = regex.compile(f"[{SIGNS},.?!:;()（）]")
 _WORDS = regex.compile(rf"[^\s{SIGNS}]")
@@ -57,6 +58,7 @@ class _TeiReader(XmlWalker):
     def __init__(self, text: str, blocks: set[str]) -> None:
         super().__init__(text)
         self.blocks = blocks
+        self.apparatus = _CBETA_APPARATUS if "xmlns:cb=" in text else _APPARATUS
         self.builder = LineBuilder(text)
         self.stack: list[_Element] = []
         self.skipping = 0  # how many of the open elements are skipped
@@ -87,8 +89,11 @@ class _TeiReader(XmlWalker):
         self.stack.append(_Element(name, role, builder.opening(start), seen))
 
     def _role(self, name: str, values: dict[str, str]) -> str:
-        role = _ROLES.get(name, "block" if name in self.blocks else "inline")
-        if name in ("note", "div") and _APPARATUS.fullmatch(values.get("type", "")):
+        role = _ROLES.get(name, "inline")
+        is_reading = self.stack and self.stack[-1].role == "choice"
+        if name in self.blocks and role in ("inline", "phrase", "segment") and not is_reading:
+            role = "block"
+        if name in ("note", "div") and self.apparatus.fullmatch(values.get("type", "")):
             return "skipped"
         if name == "foreign" and values.get("place") == "foot":
             return "skipped"
@@ -118,6 +123,8 @@ class _TeiReader(XmlWalker):
         builder = self.builder
         element = self.stack.pop()
         role = element.role
+        if element.name == "ref":
+            builder.drop_if_number(element.opening)
         has_text = builder.has_text(element.opening)
         if role == "skipped":
             self.skipping -= 1

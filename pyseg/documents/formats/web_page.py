@@ -92,9 +92,13 @@ class _PageReader(HTMLParser):
             self.preformatted -= 1
         if element.role == "skipped":
             self.skipping -= 1
+            if element.name in ("rt", "rp") and not self.skipping:
+                builder.pass_over(stop)
         elif element.role == "note":
             builder.close_note(stop)
         elif element.role == "inline":
+            if element.name == "a":
+                builder.drop_if_number(element.opening)
             builder.enclose(element.opening, stop)
         else:
             if element.role == "heading":
@@ -114,6 +118,10 @@ class _PageReader(HTMLParser):
             self.builder.end_line_or_blank()
             start = end.end()
         self.builder.add_text(start, stop)
+
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """Browsers take <![…]> for a comment. Python 3.11's parser would fail on most."""
+        return self.parse_bogus_comment(i, report)
 
     def handle_entityref(self, name: str) -> None:
         self._reference(f"&{name}")

@@ -12,9 +12,10 @@ from ..runs import GLYPH
 from .web_page import ROLES
 from .xml_tokens import add_reference
 
-# What Wikisource's templates do with their first argument. Any other template is not text.
+# What Wikisource's templates do with their argument. Any other template is not text.
 _NOTES = {"*", "sk notes", "注", "註", "夾注", "夹注", "annotate", "雙行註文", "small"}
 _WORDS = {"sk anchor", "專", "专", "書", "书", "propernoun", "另", "參", "参", "yl", "ul", "!"}
+_STYLES = {"quote", "center", "right", "color", "font", "big", "larger", "粗體", "引文"}
 _GLYPHS = {"skchar", "skchar2", "?", "？", "缺字"}
 
 _SKIPPED_TAGS = {"ref", "references", "gallery", "nowiki", "pre", "syntaxhighlight", "source"}
@@ -47,18 +48,30 @@ class _WikiReader:
             builder.add_text(start, token.start())
             start = token.end()
             if token["unconverted"]:
-                builder.add_sealed(token.span(), token.span("unconverted"))
+                self._unconverted(token)
             elif token["end"] and self.text[token.start() - 1] in "\r\n":
                 builder.end_line_or_blank()
             elif token["end"]:
                 builder.end_line()
         builder.add_text(start, stop)
 
+    def _unconverted(self, token: regex.Match[str]) -> None:
+        """-{於}- keeps its words from being converted to the other script. It may hold rules."""
+        if regex.search("[:|=]", token["unconverted"]):
+            return
+        opening = self.builder.opening(token.start())
+        self.builder.add_text(*token.span("unconverted"))
+        self.builder.enclose(opening, token.end())
+
     def _htmlentity(self, node: Any, start: int, stop: int) -> None:
         add_reference(self.builder, start, stop)
 
     def _heading(self, node: Any, start: int, stop: int) -> None:
-        self.builder.end_block()  # its words stay as they are, since links lead to them
+        """Links lead to it by its words, so they must stay as they are."""
+        self.builder.end_block()
+        words = self._find(node.title, start, stop)
+        self.builder.add_sealed((start, stop), words, signs_around=False)
+        self.builder.end_block()
 
     def _wikilink(self, node: Any, start: int, stop: int) -> None:
         if not _NOT_WORDS.match(str(node.title)):
@@ -75,9 +88,10 @@ class _WikiReader:
         name = str(node.name).strip().lower()
         if name in _GLYPHS:
             builder.add_character(start, stop, GLYPH)
-        if not node.has(1):
+        unnamed = [parameter for parameter in node.params if str(parameter.name).isdecimal()]
+        if not unnamed:
             return
-        argument = node.get(1)
+        argument = unnamed[-1] if name in _STYLES else unnamed[0]
         earlier = node.params[: node.params.index(argument) + 1]
         argument_stop = start + len("{{") + len(str(node.name))
         argument_stop += sum(len("|") + len(str(parameter)) for parameter in earlier)
@@ -86,6 +100,10 @@ class _WikiReader:
             builder.open_note(start)
             self.read(argument.value, words[0])
             builder.close_note(stop)
+        elif name in _STYLES:
+            opening = builder.opening(start)
+            self.read(argument.value, words[0])
+            builder.enclose(opening, stop)
         elif name in _WORDS:
             builder.add_sealed((start, stop), words)
 

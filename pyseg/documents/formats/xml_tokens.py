@@ -9,7 +9,7 @@ from xml.parsers import expat
 import regex
 
 from ...errors import PysegError
-from ...text.characters import SEPARATOR, SIGNS
+from ...text.characters import SIGNS, TITLE_DOT
 from ..lines import LineBuilder
 from ..runs import GLYPH, JOIN
 
@@ -98,7 +98,7 @@ def _check_prolog(xml: str) -> None:
         if xml.isascii():  # then signs are written as references
             return
         try:
-            SIGNS.replace(SEPARATOR, "").encode(encoding or "utf-8")
+            SIGNS.replace(TITLE_DOT, "").encode(encoding or "utf-8")
         except (UnicodeError, LookupError):
             raise PysegError(
                 f"the XML declares {encoding}, which cannot hold marks; save it as UTF-8"
@@ -130,4 +130,6 @@ def _parse(xml: str, **handlers: Callable[..., object]) -> None:
     try:
         parser.Parse(xml.encode("utf-8", "surrogatepass"), True)
     except expat.ExpatError as error:
-        raise PysegError(f"the XML is not well formed ({error}); mend it there") from None
+        raise PysegError(
+            f"the XML is not well formed ({error}); mend it there, or give --as html or text"
+        ) from None

@@ -22,7 +22,7 @@ class Inputs(NamedTuple):
     partner_breaks: Array | None  # [N], the partner's probability of a break
 
 
-class Labels(NamedTuple):
+class Predictions(NamedTuple):
     """What a model makes of the gaps after N characters."""
 
     marks: Array  # [N], the likeliest mark if there is a break; never 0
@@ -36,12 +36,12 @@ class Labels(NamedTuple):
             p = self.probabilities[name]
             p[where] = np.eye(p.shape[1])[np.broadcast_to(answers, len(p))[where].astype(int)]
 
-    def put(self, places: Array, labels: "Labels") -> None:
+    def put(self, places: Array, other: "Predictions") -> None:
         """Overwrite the characters at these places."""
-        self.marks[places] = labels.marks
-        self.breaks[places] = labels.breaks
-        self.chosen[places] = labels.chosen
-        for name, values in labels.probabilities.items():
+        self.marks[places] = other.marks
+        self.breaks[places] = other.breaks
+        self.chosen[places] = other.chosen
+        for name, values in other.probabilities.items():
             if name not in self.probabilities:
                 self.probabilities[name] = np.zeros((len(self.marks), values.shape[1]), np.float32)
             self.probabilities[name][places] = values
@@ -70,5 +70,5 @@ class Decoder(ABC):
         return self.ops.to_host(logits)
 
     @abstractmethod
-    def decide(self, rows: Array, passages: Windows) -> Labels:
+    def decide(self, rows: Array, passages: Windows) -> Predictions:
         """For passages whose rows lie end to end, without frames."""

@@ -19,13 +19,13 @@ class Batch(NamedTuple):
     lengths: Array  # [B], with the frames
     # The right answers [N] for each of `Model.outputs`, and always those for "mark".
     # -1 stands where there is none: on the frames, and where the edition does not say.
-    labels: dict[str, Array]
+    targets: dict[str, Array]
     hints: Array | None = None  # [N, 9], see `text.hints`
     mask_rate: float = 0.0  # the share of the characters to hide from the model
 
     @property
     def characters(self) -> int:
-        return int(np.count_nonzero(self.labels["mark"] >= 0))
+        return int(np.count_nonzero(self.targets["mark"] >= 0))
 
     def select(self, windows: slice) -> "Batch":
         first = int(self.lengths[: windows.start].sum())
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
         return self._replace(
             ids=self.ids[rows],
             lengths=self.lengths[windows],
-            labels={name: labels[rows] for name, labels in self.labels.items()},
+            targets={name: targets[rows] for name, targets in self.targets.items()},
             hints=None if self.hints is None else self.hints[rows],
         )
 
@@ -48,10 +48,10 @@ class Loss(Layer, ABC):
 
     @abstractmethod
     def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
-        """Run forward and backward, and return `weight` times the loss summed over the batch.
+        """Run forward and backward, and return the main output's loss, summed over the batch.
 
-        The gradients of that are added to the parameters' own. Auxiliary losses add theirs too,
-        but are not part of the result.
+        `weight` multiplies every loss: it is 1 over the characters in the whole step. The gradients
+        of all the losses are added to the parameters' own.
         """
 
     def classify(

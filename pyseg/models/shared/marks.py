@@ -14,7 +14,7 @@ from ...errors import require
 from ...nn import Linear
 from ...text.characters import MARKS
 from ..model import Model
-from .decoder import Decoder, Inputs, Labels
+from .decoder import Decoder, Inputs, Predictions
 from .loss import Batch, Loss
 from .recipe import Settings
 
@@ -75,6 +75,7 @@ class MarkLoss(Loss):
         self.distance_heads = []
         if settings.distance_weight:
             self.distance_heads = [Linear(ops, width, DISTANCES, gain=0.1) for _ in range(2)]
+        self.masked_head = None
         if settings.mask_rate:
             size = len(model.vocabulary.forms)
             padding = -size % 64  # products are faster in whole tiles
@@ -94,16 +95,16 @@ class MarkLoss(Loss):
         dlogits = np.empty_like(logits)
         for name, columns in self.model.outputs.items():
             losses[name], dlogits[:, columns] = ops.cross_entropy(
-                logits[:, columns].copy(), batch.labels[name], LOSS_WEIGHTS[name] * weight
+                logits[:, columns].copy(), batch.targets[name], LOSS_WEIGHTS[name] * weight
             )
         dh = head_backward(dlogits)
 
         if self.distance_heads:
-            distances = clause_distances(batch.labels["mark"])
+            distances = clause_distances(batch.targets["mark"])
             for head, targets in zip(self.distance_heads, distances, strict=True):
                 _, dh_distance = self.classify(head, h, targets, self.distance_weight * weight)
                 dh += dh_distance
-        if len(masked):
+        if self.masked_head and len(masked):
             rows = ops.to_device(masked)
             answers = batch.ids[masked]
             _, dh_masked = self.classify(self.masked_head, ops.embed(h, rows), answers, weight)
@@ -136,7 +137,7 @@ class MarkDecoder(Decoder):
         logits = self.ops.to_host(self.network.head(h)[0])
         return np.hstack([softmax(logits[:, columns]) for columns in self.model.outputs.values()])
 
-    def decide(self, rows: Array, passages: Windows) -> Labels:
+    def decide(self, rows: Array, passages: Windows) -> Predictions:
         outputs = {name: rows[:, columns] for name, columns in self.model.outputs.items()}
         p_labels = outputs.pop("mark")
         # An imported model has its own labels, and several of them may stand for one mark.
@@ -144,7 +145,7 @@ class MarkDecoder(Decoder):
         for column, mark in enumerate(self.model.labels):
             p_marks[:, MARKS.index(mark)] += p_labels[:, column]
         breaks = 1 - p_marks[:, 0]
-        return Labels(
+        return Predictions(
             marks=1 + p_marks[:, 1:].argmax(1),
             breaks=breaks,
             chosen=breaks > self.model.threshold,

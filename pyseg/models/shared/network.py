@@ -13,7 +13,11 @@ class Encoder(Layer, ABC):
 
     @abstractmethod
     def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
-        """`lengths` [B] divides the ids into sequences. Training gives an `rng`, for dropout."""
+        """`lengths` [B] divides the ids into sequences.
+
+        Training gives an `rng`, which dropout draws from. Without one this is inference, and an
+        encoder need keep nothing for a backward pass.
+        """
 
     def hidden_layers(self) -> list[Layer]:
         """The layers after the embeddings, whose matrices Muon can train."""

@@ -35,7 +35,7 @@ def pair_passages(batch: Batch, model: Model, rng: np.random.Generator) -> Passa
     """Cut each window between two clauses, and give about half of them another's second part."""
     vocabulary = model.vocabulary
     opens_clause = SCHEMES[model.tags].opens
-    rows = np.stack([batch.ids, batch.labels["tag"]], 1)  # [N, 2], so that both are cut alike
+    rows = np.stack([batch.ids, batch.targets["tag"]], 1)  # [N, 2], so that both are cut alike
 
     firsts = []
     seconds = []

@@ -12,7 +12,7 @@ class Settings:
     batch_size: int  # characters in a step
     learning_rate: float  # of AdamW and Muon, at its peak
     embedding_rate: float  # the learning rate of Adagrad, which trains the embeddings
-    muon: bool  # whether Muon trains the hidden matrices, in place of AdamW
+    muon: bool = False  # whether Muon, and not AdamW, trains `Encoder.hidden_layers`
     int8: bool = False  # whether the encoder's products are in 8 bits, forward and backward
     augment: bool = False  # whether to make up headings, damage and layouts
     head_rate_factor: float = 1.0  # multiplies the learning rate of the output layer

@@ -1,6 +1,6 @@
 """What the two recurrent taggers share: a stack of bidirectional layers over embeddings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from pyseg_kernels import Backend
@@ -8,6 +8,7 @@ from pyseg_kernels import Backend
 from ...arrays import Array
 from ...nn import GRU, LSTM, Backward, Dropout, Embedding, Layer, Rng
 from .network import Encoder
+from .recipe import Settings
 from .system import System
 
 
@@ -20,6 +21,9 @@ class Recurrent(System):
     family: ClassVar = "recurrent"
     # A time step's product has one row for each sequence, so it needs many sequences.
     batch_factor: ClassVar = 3
+
+    def fine_tuning(self) -> Settings:
+        return replace(super().fine_tuning(), muon=True, int8=True)
 
 
 class RecurrentEncoder(Encoder):

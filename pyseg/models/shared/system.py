@@ -1,4 +1,4 @@
-"""What a system provides. The code for training and inference knows systems by this alone."""
+"""What a system provides. Training and inference know it by this, and by its `Network`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
@@ -24,7 +24,7 @@ class System(ABC):
     """
 
     name: ClassVar[str]  # in stored models
-    family: ClassVar[str] = "custom"  # systems of one family can take each other's heads
+    family: ClassVar[str] = ""  # if it has one, it can take the heads of others in that family
     takes_hints: ClassVar[bool] = False  # whether `Model.layout` can be set
     # Multiplies the number of characters that a thread takes through the network at a time.
     batch_factor: ClassVar[int] = 1
@@ -58,15 +58,8 @@ class System(ABC):
         check_tagger(model)
 
     def fine_tuning(self) -> Settings:
-        """Gentle settings, for a model that has been trained already."""
-        return Settings(
-            batch_size=4096,
-            learning_rate=0.001,
-            embedding_rate=0.03,
-            muon=True,
-            int8=True,
-            warmup_steps=10,
-        )
+        """Gentle settings for a model that is trained already, in place of all its recipe's."""
+        return Settings(batch_size=4096, learning_rate=0.001, embedding_rate=0.03, warmup_steps=10)
 
     def resized(self, **sizes: Any) -> Self:
         """With the user's --layers, --width or --classes."""
@@ -85,10 +78,11 @@ class System(ABC):
 
     def under_recipe(self, trained: Model, wanted: Model) -> Model:
         """A recipe's `wanted` outputs, on the encoder of a `trained` model of this system."""
-        family = wanted.system.family
+        ours = self.family or self.name
+        theirs = wanted.system.family or wanted.system.name
         require(
-            family == self.family,
-            f"--init has a {self.family} network and --recipe a {family} one; leave one out",
+            ours == theirs,
+            f"--init has a {ours} network and --recipe a {theirs} one; leave one out",
         )
         both_predict_marks = wanted.tags == trained.tags == "marks"
         longest = self.max_length - 3  # pre-training puts a third frame in each window

@@ -16,7 +16,7 @@ from ...decode.windows import Windows
 from ...errors import require
 from ...text.tags import SCHEMES
 from ..model import Model
-from .decoder import Decoder, Labels
+from .decoder import Decoder, Predictions
 from .loss import Batch, Loss
 
 BEAM_ROWS = 4096  # characters whose tags a thread searches at a time
@@ -39,7 +39,7 @@ class TagLoss(Loss):
 
     def __call__(self, batch: Batch, weight: float, rng: np.random.Generator) -> float:
         ops = self.ops
-        tags = batch.labels["tag"]
+        tags = batch.targets["tag"]
         logits, network_backward = self.network(batch.ids, batch.lengths, rng)
         if crf := self.network.crf:
             rows = np.flatnonzero(tags >= 0)  # the frames are no part of the chain
@@ -81,7 +81,7 @@ class TagDecoder(Decoder):
         transitions = transitions + decoding.length_penalty * self.scheme.opens
         self.chain = Chain.over(transitions, self.scheme.allowed)
 
-    def decide(self, rows: Array, passages: Windows) -> Labels:
+    def decide(self, rows: Array, passages: Windows) -> Predictions:
         scheme = self.scheme
         lengths = passages.lengths
 
@@ -101,7 +101,7 @@ class TagDecoder(Decoder):
         else:
             p = softmax(rows)
         p_opens_clause = p[:, scheme.opens].sum(1).clip(0, 1)
-        return Labels(
+        return Predictions(
             marks=scheme.marks[tags],
             breaks=scheme.breaks(p_opens_clause, lengths),
             chosen=scheme.decode(tags, lengths) > 0,

@@ -55,9 +55,10 @@ class Transformer(System):
         """A new width keeps the width of each head, and the proportion of the feed-forward."""
         if width := sizes.get("width"):
             head_width = self.width // self.heads
-            unit = head_width if width > head_width else 2
+            is_whole_heads = width % head_width == 0
+            is_one_narrow_head = width < head_width and width % 2 == 0  # rotation turns pairs
             require(
-                width % unit == 0,
+                is_whole_heads or is_one_narrow_head,
                 f"--width must be a multiple of {head_width}, or an even number below it, "
                 f"not {width}",
             )

@@ -3,27 +3,28 @@
 import numpy as np
 
 from ..arrays import Array, last_rows
-from ..documents.document import Document
-from ..models.shared.decoder import Labels
-from ..text.gaps import Gaps
+from ..documents.document import Document, gaps_of
+from ..models.shared.decoder import Predictions
 from ..text.hints import FILL, SPACE, no_hints
 from .labeller import Labeller
 
 PARAGRAPH_THRESHOLD = 0.5
 
 
-class Reading:
+class DocumentBatch:
     """The documents' clean texts, end to end."""
 
     def __init__(self, documents: list[Document]) -> None:
         self.documents = documents
-        self.gaps = Gaps("".join([document.clean for document in documents]))
+        self.gaps = gaps_of(documents)
         # Where each document starts in that text, and where the last one ends.
         self.origins = np.cumsum([0, *(len(document.clean) for document in documents)])
         # [N]: the gaps in which nothing may be inserted, such as those inside a link.
-        self.sealed = np.concatenate([document.sealed for document in documents])[self.gaps.places]
+        sealed = np.concatenate([document.sealed for document in documents])
+        has_sealed_mark = (self.gaps.labels > 0) & sealed[self.gaps.next_places]
+        self.sealed = sealed[self.gaps.places] | has_sealed_mark
 
-    def label(self, labeller: Labeller) -> Labels:
+    def label(self, labeller: Labeller) -> Predictions:
         """What the model makes of the text and its layout. It is not shown any marks."""
         hints = self.hints() if labeller.model.layout else None
         cut_off = np.concatenate([document.is_cut_off for document in self.documents])
@@ -48,22 +49,24 @@ class Reading:
         np.maximum.at(hints, owners[is_other], rows[is_other])
         return hints
 
-    def divided(self, labels: Labels) -> "Reading":
+    def divided(self, predicted: Predictions) -> "DocumentBatch":
         """The same characters, with a passage to each paragraph that the model has found."""
         line_ends = self._joined([document.open_line_ends for document in self.documents])
         if not len(line_ends) or not len(self.gaps.codes):
             return self
         gaps = self.gaps
-        ends_paragraph = labels.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
+        ends_paragraph = predicted.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
         ends_paragraph[last_rows(gaps.lengths)] = True
 
         owners = gaps.owners(line_ends)
         # A mark at the start of a line belongs to the line before.
-        mark_is_on_next_line = (gaps.labels[owners] > 0) & (gaps.marked[owners] > line_ends)
+        mark_is_on_next_line = (gaps.labels[owners] > 0) & (gaps.next_places[owners] > line_ends)
         chosen = line_ends[(owners < 0) | (ends_paragraph[owners] & ~mark_is_on_next_line)]
         by_document = np.split(chosen, np.searchsorted(chosen, self.origins[1:-1]))
         parts = zip(self.documents, by_document, self.origins, strict=False)
-        return Reading([document.divided(places - origin) for document, places, origin in parts])
+        return DocumentBatch(
+            [document.divided(places - origin) for document, places, origin in parts]
+        )
 
     def _joined(self, places: list[Array]) -> Array:
         """From places in each document's clean text to places in the whole."""

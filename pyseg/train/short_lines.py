@@ -56,7 +56,7 @@ _WORDS = {
     "韩 冯 邓 曹 彭 曾 沈 苏 卢 蒋 蔡 叶 范 陆 袁 洪 顾 孔",
 }
 # What a commentary prints before each of its layers: 學而時習之注(…)音義(…)疏(…).
-_LABELS = "注 注 注* 注* 疏* 疏* 疏 传* 传 笺* 笺 音义* 音义*疏* 注*疏* 注*音义*疏* 传*笺*疏*"
+_LAYER_NAMES = "注 注 注* 注* 疏* 疏* 疏 传* 传 笺* 笺 音义* 音义*疏* 注*疏* 注*音义*疏* 传*笺*疏*"
 
 
 class Pieces(NamedTuple):
@@ -177,6 +177,6 @@ class ShortLines:
         real = corpus.select(np.sort(chosen[: REAL_HEADINGS_PER_MADE_UP * len(made_up.lengths)]))
         self.headings = Pieces.join(made_up, Pieces(real.read(), real.lengths))
         self.sentences = _lone_sentences(tokens)
-        self.labels = _unmarked(_LABELS.split())
-        self.labels.tokens["quotation"] = -1
-        self.labels.tokens["heading"] = -1
+        self.layer_names = _unmarked(_LAYER_NAMES.split())
+        self.layer_names.tokens["quotation"] = -1
+        self.layer_names.tokens["heading"] = -1
