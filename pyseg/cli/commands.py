@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import load
+from ..documents.by_marks import read_punctuated
+from ..documents.sources import DOCUMENT_SUFFIXES, TABLE_SUFFIXES, Source
 from ..errors import PysegError, about
-from ..files import decode_stream, encode_stream, is_stream, read_text, standard_input, write_out
+from ..files import is_stream, standard_input, write_out
+from ..inference.collation import Collation
 from ..inference.evaluate import Comparison, compare, confidence, differences, scores, table, tally
-from ..inference.punctuated import Punctuated
 from ..inference.segmenter import Options, Segmenter
 from ..models.storage import checksum
 from .jobs import (
@@ -28,25 +30,18 @@ from .jobs import (
     jobs_into_folder,
 )
 from .journal import Journal, Origin
-from .json_output import clauses_json, gaps_json
-from .page import proofreading_page
-from .runner import Render, Runner, write_result
+from .output import ADDED_SUFFIXES, Renderer
+from .runner import Runner, begin_reading, write_result
 
 STANDARD_INPUT = Path("-")
 
 
 def punctuate(args: Namespace) -> int:
-    if args.format == "html":
-        return _convert(args, _render_page)
-    if args.format == "json":
-        return _convert(args, _render_gaps)
-    return _convert(args, _text_renderer(args))
+    return _convert(args, Renderer(args.format, args.reflow))
 
 
 def segment(args: Namespace) -> int:
-    if args.format == "json":
-        return _convert(args, _render_clauses)
-    return _convert(args, _text_renderer(args, args.separator))
+    return _convert(args, Renderer(args.format, args.reflow, args.separator))
 
 
 def evaluate(args: Namespace) -> int:
@@ -56,14 +51,15 @@ def evaluate(args: Namespace) -> int:
 
     def comparisons() -> Iterator[Comparison]:
         for file in files:
-            text = read_text(file, args.encoding)
+            source = Source(file, args.encoding, args.as_)
             try:
-                parts = list(compare(segmenter, text, args.threshold, args.lines))
+                text = source.text()
+                options = {"threshold": args.threshold, "lines": args.lines, "column": args.column}
+                parts = list(compare(segmenter, text, as_=source.format, **options))
             except PysegError as error:
                 raise about(file, error) from None
             if args.diff:
-                lines = (f"{file}:{number}: {words}\n" for number, words in differences(parts))
-                write_out(line.encode(errors="replace") for line in lines)
+                _write_differences(file, differences(parts))
             yield from parts
 
     counts = tally(comparisons(), segmenter.model.pairs)
@@ -78,6 +74,34 @@ def evaluate(args: Namespace) -> int:
         report = table(result, calibration)
     write_out([report.encode() + b"\n"])
     return 0
+
+
+def compare_files(args: Namespace) -> int:
+    editions = []
+    for file in (args.a, args.b):
+        source = Source(file, args.encoding, args.as_)
+        try:
+            editions.append(read_punctuated(source.text(), source.format, args.column))
+        except PysegError as error:
+            raise about(file, error) from None
+    collation = Collation(*editions)
+    share = collation.aligned_share
+    if not share:
+        raise PysegError(f"{args.a} and {args.b} have no text in common; check the paths")
+
+    if args.diff:
+        _write_differences(args.a, collation.differences())
+    result = scores(collation.confusion())
+    if args.json:
+        report = json.dumps(result | {"aligned": share}, ensure_ascii=False)
+    else:
+        report = f"{table(result)}\ngaps of {args.a} that could be aligned: {share:.1f}%"
+    write_out([report.encode(errors="replace") + b"\n"])
+    return 0
+
+
+def _write_differences(file: Path, found: Iterable[tuple[int, str]]) -> None:
+    write_out(f"{file}:{line}: {words}\n".encode(errors="replace") for line, words in found)
 
 
 def train(args: Namespace) -> int:
@@ -99,46 +123,14 @@ def _load(args: Namespace) -> Segmenter:
     return load(args.model, backend=args.backend, precision=args.precision)
 
 
-# The output formats: each is a `Render`
-
-
-def _render_page(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream([proofreading_page(parts, name)], "utf-8")
-
-
-def _render_gaps(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream(gaps_json(parts), "utf-8")
-
-
-def _render_clauses(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-    return encode_stream(clauses_json(parts), "utf-8")
-
-
-def _text_renderer(args: Namespace, separator: str = "") -> Render:
-    line_is_open = False  # whether the last text lacked a final line end
-
-    def texts(parts: Iterable[Punctuated]) -> Iterator[str]:
-        nonlocal line_is_open
-        if line_is_open and args.out is None:
-            yield "\n"  # so that two files do not share a line of standard output
-        for part in parts:
-            if text := part.text(args.reflow, separator):
-                line_is_open = not text.endswith("\n")
-                yield text
-
-    def render(parts: Iterable[Punctuated], name: str) -> Iterator[bytes]:
-        return encode_stream(texts(parts), args.encoding)
-
-    return render
-
-
 # From the inputs to the output, for `punctuate` and `segment`
 
 
-def _convert(args: Namespace, render: Render) -> int:
-    if args.reflow and args.format != "text":
+def _convert(args: Namespace, render: Renderer) -> int:
+    if args.reflow and args.format in ("json", "html"):
         raise PysegError(f"--format {args.format} keeps the input's layout; leave out --reflow")
-    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    args.from_ = expand_wildcards(args.from_)
+    options = Options.of(**{field.name: getattr(args, field.name) for field in fields(Options)})
     out = Path(args.out) if args.out else None
     out_is_folder = out is not None and (out.is_dir() or args.out.endswith(("/", os.sep)))
 
@@ -157,47 +149,48 @@ def _convert(args: Namespace, render: Render) -> int:
 
 
 def _convert_standard_input(
-    args: Namespace, options: Options, render: Render, out: Path | None
+    args: Namespace, options: Options, render: Renderer, out: Path | None
 ) -> int:
     stream = standard_input()
     check_standard_input(stream, out, args.overwrite)
     journal = _journal_beside(out, args.overwrite)
     assert isinstance(stream, BufferedIOBase)
-    chunks = decode_stream(stream, args.encoding, "standard input")
-    parts = _load(args).stream(chunks, options)
+    segmenter = _load(args)
+    source = Source(Path("standard input"), args.encoding, args.as_)
+    parts = segmenter.stream(*begin_reading(source, source.read(stream), options))
 
     job = Job(STANDARD_INPUT, out, out.name if out else "")
     origin = Origin(stamp=0, source=str(STANDARD_INPUT))
-    write_result(job, journal, origin, render(parts, "text.txt"))
+    write_result(job, journal, origin, render(parts, source, out))
     return 0
 
 
 def _convert_into_file(
-    args: Namespace, options: Options, render: Render, inputs: list[Path], out: Path | None
+    args: Namespace, options: Options, render: Renderer, inputs: list[Path], out: Path | None
 ) -> int:
     """Into standard output, if `out` is None."""
-    jobs = [Job(file, out, out.name if out else "") for file, _ in find_texts(inputs)]
+    jobs = [Job(file, out, out.name if out else "") for file, _ in find_texts(inputs, _kinds(args))]
     check_not_appending((job.source for job in jobs), out)
     check_targets(jobs, args.overwrite)
     journal = _journal_beside(out, args.overwrite)
 
     segmenter = _load(args)
-    settings = _settings_checksum(args, segmenter) if journal else 0
+    settings = _settings_checksum(args, options, segmenter) if journal else 0
     runner = Runner(segmenter, options, args.encoding, render, journal, settings)
     runner.run(jobs)
     return 1 if runner.failed else 0
 
 
 def _convert_into_folder(
-    args: Namespace, options: Options, render: Render, inputs: list[Path], folder: Path
+    args: Namespace, options: Options, render: Renderer, inputs: list[Path], folder: Path
 ) -> int:
     journal = Journal(folder)
-    suffix = "" if args.format == "text" else f".{args.format}"
-    jobs = jobs_into_folder(inputs, folder, suffix, earlier_results=journal.entries)
+    suffix = ADDED_SUFFIXES[args.format]
+    jobs = jobs_into_folder(inputs, _kinds(args), folder, suffix, earlier_results=journal.entries)
     check_targets(jobs, args.overwrite)
 
     segmenter = _load(args)
-    settings = _settings_checksum(args, segmenter)
+    settings = _settings_checksum(args, options, segmenter)
     runner = Runner(
         segmenter, options, args.encoding, render, journal, settings, skip_done=not args.overwrite
     )
@@ -205,6 +198,11 @@ def _convert_into_folder(
     if runner.skipped:
         print(f"pyseg: {runner.skipped} of {len(jobs)} files were done already", file=sys.stderr)
     return 1 if runner.failed else 0
+
+
+def _kinds(args: Namespace) -> list[str]:
+    """The suffixes that a folder stands for: those of tables with --column, and else the rest."""
+    return TABLE_SUFFIXES if args.column else DOCUMENT_SUFFIXES
 
 
 def _journal_beside(out: Path | None, overwrite: bool) -> Journal | None:
@@ -217,10 +215,12 @@ def _journal_beside(out: Path | None, overwrite: bool) -> Journal | None:
     return journal
 
 
-def _settings_checksum(args: Namespace, segmenter: Segmenter) -> int:
+def _settings_checksum(args: Namespace, options: Options, segmenter: Segmenter) -> int:
     """Of everything but the input that a result depends on."""
     incidental = ("inputs", "out", "model", "overwrite", "threads", "backend", "action")
     settings = {name: value for name, value in vars(args).items() if name not in incidental}
     settings["precision"] = segmenter.labeller.precision
+    settings["from_"] = options.from_ and options.from_.checksum()
+    settings["words"] = options.words and options.words.checksum()
     settings["model"] = checksum(segmenter.model)
     return zlib.crc32(json.dumps(settings, sort_keys=True).encode())

@@ -15,7 +15,7 @@ from ..models.shared.recipe import Settings
 from ..nn import Parameter, Table
 from .optimizers import Adagrad, AdamW, Muon, Optimizer
 
-SHARD_ROWS = 1024  # characters that one thread takes forward and back at a time
+SHARD_ROWS = 1400  # characters that one thread takes forward and back at a time
 AVERAGE_EVERY = 8  # steps between two updates of the averaged weights, which cost a pass over all
 
 
@@ -101,7 +101,7 @@ class Trainer:
 
         loss = sum(ops.parallel_map(find_gradients, range(len(shares))))
         if ops.asynchronous() or math.isfinite(loss):
-            with ops.together():
+            with ops.batched_updates():
                 ops.parallel_map(update, list(self.optimizers.values()))
             for replica in self.replicas:
                 replica.weights_changed()

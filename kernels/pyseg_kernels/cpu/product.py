@@ -1,4 +1,4 @@
-"""The matrix product that every other kernel stands on.
+"""The matrix product that every other kernel stands on (after Goto and van de Geijn, 2008).
 
 a [M, K] times b [K, N] is computed in tiles of ROWS × LANES sums, which stay in registers for the
 whole of K. Each step loads one vector of b and uses it ROWS times. So that those loads are
@@ -6,24 +6,29 @@ consecutive, b is first packed into panels [N / LANES, K, LANES].
 """
 
 from .. import Array
-from .access import load, load_tile, store, transpose_8x8
+from .access import BLOCK, load, load_tile, store, transpose_block
 from .dot import accumulate, as_floats, zeros_for
 from .jit import inline, subroutine
 from .target import LANES, ROWS
 from .vector import Tile, Vector, fill, splat
 
 
+@inline
+def whole_vectors(width: int) -> int:
+    """The width, rounded up to a multiple of LANES."""
+    return -(-width // LANES) * LANES
+
+
 def panel_shape(depth: int, width: int) -> tuple[int, int, int]:
-    return -(-width // LANES), depth, LANES
+    return whole_vectors(width) // LANES, depth, LANES
 
 
 @subroutine
 def pack_rows(b: Array, panels: Array) -> None:
     """Pack b [K, N], whose rows are contiguous. The last panel is filled out with zeros."""
     depth, width = b.shape
-    for first in range(
-        0, depth, 8
-    ):  # eight rows at a time, so that reads and writes both come in runs
+    # Eight rows at a time, so that reads and writes both come in runs.
+    for first in range(0, depth, 8):
         for j in range(0, width, LANES):
             for k in range(first, min(first + 8, depth)):
                 store(panels, (j // LANES, k, 0), load(b, (k, j)))
@@ -31,19 +36,19 @@ def pack_rows(b: Array, panels: Array) -> None:
 
 @subroutine
 def pack_columns(b_transposed: Array, panels: Array) -> None:
-    """Pack b, given its transpose [N, K] with contiguous rows."""
+    """Pack b, given its transpose [N, K]. Copies of the last column fill out the last panel."""
     width, depth = b_transposed.shape
-    if width % LANES:
-        for k in range(depth):
-            store(panels, (width // LANES, k, 0), zeros_for(panels))
-    in_blocks = width - width % 8 if depth >= 8 else 0
-    for j in range(0, in_blocks, 8):
-        for first in range(0, depth, 8):
-            k = min(first, depth - 8)  # the last block overlaps the one before
-            transpose_8x8(b_transposed, (j, k), panels, (j // LANES, k, j % LANES))
-    for j in range(in_blocks, width):
-        for k in range(depth):
-            panels[j // LANES, k, j % LANES] = b_transposed[j, k]
+    padded_width = whole_vectors(width)
+    if depth < BLOCK:
+        for j in range(padded_width):
+            for k in range(depth):
+                panels[j // LANES, k, j % LANES] = b_transposed[min(j, width - 1), k]
+        return
+    for j in range(0, padded_width, BLOCK):
+        for first in range(0, depth, BLOCK):
+            k = min(first, depth - BLOCK)  # the last block overlaps the one before
+            source = (min(j, width - 1), k)
+            transpose_block(b_transposed, source, panels, (j // LANES, k, j % LANES))
 
 
 @inline
@@ -59,10 +64,19 @@ def bf16_tile(a: Array, i: int, panels: Array, p: int) -> Tile:
 
 
 @subroutine
-def multiply(a: Array, panels: Array, out: Array, add: bool) -> None:
-    """out = a @ b, or with `add`, out += a @ b, for operands that fit the cache. `a` may have any strides."""
+def multiply(a: Array, panels: Array, out: Array) -> None:
+    """out = a @ b, for operands that fit the cache. `a` may have any strides."""
     rows, width = out.shape
     for j in range(0, width, LANES):
         for i in range(0, rows, ROWS):
-            sums = as_floats(tile(a, i, panels, j // LANES, zeros_for(a)))
-            store(out, (i, j), sums + load_tile(out, (i, j)) if add else sums)
+            store(out, (i, j), as_floats(tile(a, i, panels, j // LANES, zeros_for(a))))
+
+
+@subroutine
+def add_product(a: Array, panels: Array, out: Array) -> None:
+    """out += a @ b, likewise, for floats."""
+    rows, width = out.shape
+    for j in range(0, width, LANES):
+        for i in range(0, rows, ROWS):
+            sums = tile(a, i, panels, j // LANES, zeros_for(a))
+            store(out, (i, j), sums + load_tile(out, (i, j)))
