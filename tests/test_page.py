@@ -231,7 +231,8 @@ def test_wrapped_lines_are_split_by_a_blank_line_and_a_header_keeps_its_own(visi
 @only_chromium
 def test_markup_shows_what_the_model_read_and_every_sign_can_be_changed(visit):
     text = (
-        "<TEI><title>孫子</title><body><p>白日<lb/>\n<choice><sic>衣</sic><corr>依</corr></choice>"
+        "<TEI><teiHeader>孫子</teiHeader><body><p>白日<lb/>\n"
+        "<choice><sic>衣</sic><corr>依</corr></choice>"
         '山<hi>盡</hi><c n="。"/>黃<app><lem>河</lem><rdg>何</rdg></app>入海&#x6D41;<c n="。"/></p>'
         "<p>Wang  Zhihuan, <hi>Poems</hi> &amp; <g/>。</p></body></TEI>"
     )
@@ -256,11 +257,30 @@ def test_markup_shows_what_the_model_read_and_every_sign_can_be_changed(visit):
 
 
 @only_chromium
+def test_no_sign_goes_inside_a_link(visit):
+    text = "白日[依山盡](a.md)，**黃河**入海[留>流水]。\n"
+    tab = visit(text, as_="markdown")
+    assert tab.texts(".body") == ["白", "日", "依山盡", *"黃河入海", "流水"]
+    tab.choose(2, "t")
+    tab.choose(7, "t")
+    assert tab.corrected() == "白日《[依山盡](a.md)》，**黃河**入海《[留>流水]》。\n"
+
+
+@only_chromium
+def test_edits_leave_json_valid_and_in_ascii(visit):
+    tab = visit(json.dumps({"text": '白日"依山盡"。黃河"入海流。'}), as_="jsonl", column="text")
+    tab.choose(4, "x")
+    tab.choose(9, "]")
+    assert tab.corrected() == json.dumps({"text": '白日"依山盡。"黃河"入海流＂。'})
+
+
+@only_chromium
 def test_the_user_s_text_stays_text(visit):
-    markup = "</script><img src=x onerror=alert><!--<script>$style"
-    tab = visit(f"白日{markup}依山", name=markup)
+    markup = "</script><img src=x onerror=alert><b>$style</b><!--<script>"
+    tab = visit(f"白日&lt依山{markup}", name=markup, as_="text")
     assert tab.texts("img") == []
-    assert markup in shown(tab)
+    assert shown(tab) == "白日&lt依山$style"  # the model reads across stray tags
+    assert markup in tab.corrected()
     assert tab.text("h1") == markup
 
 

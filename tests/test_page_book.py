@@ -53,6 +53,14 @@ def test_every_cell_and_sign_is_where_the_page_is_told(erratic_layout_model, rng
         assert set(unshown) <= set("\r\n 　¶<pb:1a>【】（）/")
 
 
+def test_cells_survive_a_mark_that_replaces_an_element(oracle):
+    text = '<TEI><body><p>白日依山盡<c n="。"/>黃河入海流&#x3002;有朋</p></body></TEI>'
+    book = describe_book(oracle.stream([text], Options(existing="retype")), "book.xml")
+    assert "盡，黃" in book["text"]
+    stops = np.add(book["skips"], book["sizes"]).cumsum()
+    assert "".join(book["text"][stop - 1] for stop in stops) == "白日依山盡黃河入海流有朋"
+
+
 def test_each_output_has_its_doubts(oracle):
     [part] = oracle.stream(["白日依山盡\n黃河入海流\n"], Options())
     marks = np.eye(8)[part.choices.marks]

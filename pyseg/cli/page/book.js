@@ -9,6 +9,7 @@ const book = JSON.parse(byId("book").textContent);
 const cellCount = book.sizes.length;
 const cellTexts = book.texts.split("\n");
 const originalEnds = new Set(book.paragraphEnds);
+const isMarkup = book.format !== "text";
 const SIDES = ["head", "tail"];
 
 // Who put a sign there. Other editions are numbered from FIRST_EDITION.

@@ -170,13 +170,15 @@ def _printable(name: str) -> str:
 def describe_book(parts: Iterable[Punctuated], name: str) -> dict[str, object]:
     book = _Book()
     characters = 0
-    is_markup = False
+    format = "text"
+    is_ascii = False
     for part in parts:
         characters += len(part.places)
         if characters > LARGEST:
             raise PysegError(f"a page holds {LARGEST:,} characters at most; split the text")
         book.add(part)
-        is_markup = part.document.is_xml
+        format = part.document.format
+        is_ascii = part.document.is_ascii
 
     text = "".join(book.texts)
     cell_texts = "\n".join(book.columns.texts)
@@ -189,7 +191,8 @@ def describe_book(parts: Iterable[Punctuated], name: str) -> dict[str, object]:
         "id": digest(cell_texts)[:ID_LENGTH],  # the same whatever signs a model has put in
         "digest": digest(text),
         "text": text,
-        "isMarkup": is_markup,
+        "format": format,
+        "isAscii": is_ascii,
         "isTraditional": is_traditional,
         "notHan": book.not_han,
         "paragraphEnds": book.paragraph_ends,

@@ -1,7 +1,7 @@
 """The text that the model read, as cells that an editor can choose.
 
-A cell is a Han character, a Latin word or some other symbol. The signs before it are its head, and
-those after it are its tail:
+A cell is a Han character, a Latin word, some other symbol, or words that no sign may part, such as
+those of a link. The signs before it are its head, and those after it are its tail:
 
     曰：「諾。」      曰 has the tail ：      諾 has the head 「 and the tail 。」
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from ...documents.document import GLYPH, JOIN
+from ...documents.runs import GLYPH, JOIN
 from ...inference.punctuated import Punctuated
 from ...text.characters import (
     ATTACHED,
@@ -47,6 +47,7 @@ class Character(NamedTuple):
     stop: int
     place: int  # in the clean text. An added sign has that of the character that it clings to.
     is_added: bool
+    is_sealed: bool  # whether nothing may be inserted after it
 
 
 @dataclass(slots=True)
@@ -58,6 +59,10 @@ class Cell:
     space: str  # that is shown before it
     head: list[Character]
     tail: list[Character] = field(default_factory=list)
+
+    def append(self, character: Character) -> None:
+        self.text += character.seen
+        self.stop = character.stop
 
 
 def _spans(part: Punctuated) -> tuple[Array, Array]:
@@ -90,7 +95,8 @@ def _lines(part: Punctuated) -> Iterator[list[Character]]:
     places = np.append(np.arange(len(clean)), edits.places)
     sides = np.append(np.full(len(clean), OVER), edits.sides)
     is_added = np.arange(len(seen)) >= len(clean)
-    columns = [column.tolist() for column in (kinds, *_spans(part), places, is_added)]
+    is_sealed = ~is_added & part.document.sealed[places]
+    columns = [column.tolist() for column in (kinds, *_spans(part), places, is_added, is_sealed)]
     characters = list(map(Character, seen, *columns))
 
     is_replaced = ~is_added & np.isin(places, edits.places[edits.sides == OVER])
@@ -136,9 +142,11 @@ def _cells_of_line(line: list[Character], number: int) -> list[Cell]:
     blanks = ""  # since the last cell
     in_straight_quotes = False
     for index, character in enumerate(line):
-        if character.seen.isspace():
+        if index > 0 and line[index - 1].is_sealed:
+            cells[-1].append(character)
+        elif character.seen.isspace():
             blanks += character.seen
-        elif character.start == character.stop:
+        elif character.start == character.stop and not character.is_sealed:
             continue  # a bracket that a reader made up, and that is nowhere in the text
         elif _is_sign(line, index):
             opens = character.seen in _OPENERS
@@ -150,8 +158,7 @@ def _cells_of_line(line: list[Character], number: int) -> list[Cell]:
             else:
                 cells[-1].tail.append(character)
         elif cells and not (blanks or head or cells[-1].tail) and _continues(cells[-1], character):
-            cells[-1].text += character.seen
-            cells[-1].stop = character.stop
+            cells[-1].append(character)
         else:
             space = _space_before(character, blanks, cells)
             cells.append(Cell(character.seen, character, character.stop, number, space, head))

@@ -12,7 +12,16 @@ function respelled(original, sign) {
   const spelling = book.text.slice(original.start, original.stop);
   // An ASCII mark could also be part of the markup, as the ; of &#59; is.
   const isUnmistakable = original.sign > "\x7f" && spelling.includes(original.sign);
-  return isUnmistakable ? spelling.replaceAll(original.sign, sign) : sign;
+  return isUnmistakable ? spelling.replaceAll(original.sign, sign) : spelled(sign, []);
+}
+
+/** How a new sign is written. One that has only moved keeps its spelling. */
+function spelled(sign, removed) {
+  const moved = removed.find((original) => original.sign === sign);
+  if (moved) return book.text.slice(moved.start, moved.stop);
+  // ASCII signs such as " and , mean something in markup. Their full-width forms do not.
+  const TO_FULL_WIDTH = 0xfee0;
+  return isMarkup && sign <= "~" ? String.fromCharCode(sign.charCodeAt(0) + TO_FULL_WIDTH) : sign;
 }
 
 // Where a cell starts and stops, with its signs.
@@ -23,11 +32,12 @@ function signSplices(cell, side) {
   const signs = valueOf(cell, side);
   const originals = originalSigns(cell, side);
   const matches = matchOriginals(signs, originals);
+  const removed = originals.filter((original) => !matches.includes(original));
   const splices = [];
   let offset = side === "head" ? headStart(cell) : cellStops[cell];
   for (const [index, match] of matches.entries()) {
     if (!match) {
-      splices.push(insertion(offset, signs[index]));
+      splices.push(insertion(offset, spelled(signs[index], removed)));
       continue;
     }
     if (match.sign !== signs[index]) {
@@ -35,7 +45,6 @@ function signSplices(cell, side) {
     }
     offset = match.stop;
   }
-  const removed = originals.filter((original) => !matches.includes(original));
   return splices.concat(removed.map((original) => ({ ...original, text: "" })));
 }
 
@@ -45,7 +54,7 @@ const linesAfter = (cell) => textAfter(cell).split(LINE_END);
 /** Why a paragraph cannot be made to end, or not to end, after a cell: in English and Chinese. */
 function paragraphObstacle(cell, ends) {
   if (ends === originalEnds.has(cell)) return undefined;
-  if (book.isMarkup) {
+  if (isMarkup) {
     return [
       "This file's markup sets its paragraphs. Split or join them there, and make the page again.",
       "此文件的段落由标记决定。请在原文件中分段或合并，再重新生成本页。",
@@ -53,10 +62,16 @@ function paragraphObstacle(cell, ends) {
   }
   if (cell >= cellCount - 1) return ["The text ends here.", "此处已是全文末尾。"];
   if (ends && isNote(cell + 1)) return ["A note stays with its paragraph.", "注文不能另起一段。"];
-  // A header is known by having a line to itself. A page mark such as <pb:1a> needs none.
-  const wholeLines = linesAfter(cell).slice(1, -1);
-  if (!ends && wholeLines.some((line) => /^\s*[^\s<¶]/.test(line))) {
-    return ["A header line stands between these paragraphs.", "两段之间有标题行，不能合并。"];
+  // A header is known by having a line to itself, and a line's number by starting it. A page mark
+  // such as <pb:1a> can stand anywhere.
+  const lines = linesAfter(cell).slice(1);
+  const hasHeader = lines.slice(0, -1).some((line) => /^\s*[^\s<¶]/.test(line));
+  const hasLineNumber = lines.some((line) => /^\w/.test(line));
+  if (!ends && (hasHeader || hasLineNumber)) {
+    return [
+      "A header or a line number stands between these paragraphs.",
+      "两段之间有页眉或行号，不能合并。",
+    ];
   }
   return undefined;
 }
@@ -95,6 +110,21 @@ function splicesFor({ cell, field, value }) {
   return value ? splitSplices(cell) : joinSplices(cell);
 }
 
+/** Markup that spells out its Han characters gets its signs spelt out, as pyseg itself writes. */
+function encoded(text) {
+  if (!isMarkup) return text;
+  if (book.isAscii) {
+    const escape = (code) => `\\u${code.toString(16).padStart(4, "0")}`;
+    const spell = (code) => (book.format === "jsonl" ? escape(code) : `&#${code};`);
+    return text.replace(/[^\0-\x7f]/g, (sign) => spell(sign.charCodeAt(0)));
+  }
+  // A browser writes nothing but UTF-8, so markup must not go on declaring anything else.
+  const XML_ENCODING = /^(\ufeff?<\?xml[^>]*encoding\s*=\s*["'])(?!utf-8)[^"']*/i;
+  const HTML_CHARSET = /(<meta\s[^>]*charset\s*=\s*["']?)(?!["']|utf-8)[\w-]+/i;
+  const declared = text.replace(XML_ENCODING, "$1UTF-8");
+  return book.format === "html" ? declared.replace(HTML_CHARSET, "$1UTF-8") : declared;
+}
+
 function correctedText() {
   // Insertions at one offset go in this order: a tail, a paragraph's end, the next cell's head.
   const rank = ({ field }) => ["head", "tail", "ends"].indexOf(field);
@@ -107,12 +137,5 @@ function correctedText() {
     text += book.text.slice(done, splice.start) + splice.text;
     done = Math.max(done, splice.stop);
   }
-  text += book.text.slice(done);
-
-  // A browser writes nothing but UTF-8, so markup must not go on declaring anything else.
-  const XML_ENCODING = /^(\ufeff?<\?xml[^>]*encoding\s*=\s*["'])(?!utf-8)[^"']*/i;
-  const HTML_CHARSET = /(<meta\s[^>]*charset\s*=\s*["']?)(?!["']|utf-8)[\w-]+/i;
-  if (!book.isMarkup) return text;
-  text = text.replace(XML_ENCODING, "$1UTF-8");
-  return /\.x?html?$/i.test(book.name) ? text.replace(HTML_CHARSET, "$1UTF-8") : text;
+  return encoded(text + book.text.slice(done));
 }
