@@ -6,8 +6,9 @@ the last row repeats that row. So no kernel needs a second loop for its edges.
 An array of uint16 holds bfloat16: a load widens it to floats, and a store rounds floats to it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -24,8 +25,10 @@ from .emit import (
     Registers,
     call,
     concatenate,
+    emit_prefetch,
     lanes_below,
     locate,
+    offset_by_bytes,
     read,
     repeat,
     shuffle,
@@ -181,34 +184,23 @@ def as_pairs(typing: Any, matrix: Any) -> Emitter:
     return kind(matrix), emit
 
 
-def _prefetch(builder: Any, address: Any, offset: Any) -> None:
-    byte = builder.gep(builder.bitcast(address, I8.as_pointer()), [offset])
-    for_reading, into_level_1, as_data = I32(0), I32(3), I32(1)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, into_level_1, as_data)
+class Fetch(NamedTuple):
+    """Memory for a product to prefetch as it goes. All at once would stall the processor."""
 
-
-@intrinsic
-def _prefetch_line(typing: Any, array: Any, line: Any) -> Emitter:
-    """Start fetching a contiguous array's `line`-th cache line. One out of bounds does no harm."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(array)(context, builder, args[0]).data
-        _prefetch(builder, data, builder.mul(args[1], I64(CACHE_LINE)))
-
-    return types.void(array, types.intp), emit
+    address: int
+    stride: int  # bytes for each step of the product
 
 
 @inline
-def lines_each(array: Array, shares: int) -> int:
-    """The cache lines in each of so many equal shares of an array."""
-    return -(-array.size * array.itemsize // (CACHE_LINE * max(shares, 1)))
+def fetch_plan(array: Array, steps: int) -> Fetch:
+    """Spreads a contiguous array over so many steps."""
+    return Fetch(np.int64(array.ctypes.data), -(-array.size * array.itemsize // max(steps, 1)))
 
 
 @inline
-def prefetch_share(array: Array, share: int, lines: int) -> None:
-    """Start fetching one share of a contiguous array. All at once would stall the processor."""
-    for line in range(share * lines, (share + 1) * lines):
-        _prefetch_line(array, line)
+def after(fetch: Fetch, steps: int) -> Fetch:
+    """What remains to be fetched after so many steps."""
+    return Fetch(fetch.address + steps * fetch.stride, fetch.stride)
 
 
 @intrinsic
@@ -219,7 +211,7 @@ def prefetch_tile(typing: Any, array: Any, index: Any) -> Emitter:
         addresses, _ = locate(context, builder, signature.args, args, ROWS)
         for address in addresses:
             for offset in range(0, LANES * array.dtype.bitwidth // 8, CACHE_LINE):
-                _prefetch(builder, address, I64(offset))
+                emit_prefetch(builder, offset_by_bytes(builder, address, I64(offset)), level=1)
 
     return types.void(array, index), emit
 

@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 from .. import Array
-from .access import lines_each, load, load_column, prefetch_share, prefetch_tile, store
+from .access import after, fetch_plan, load, load_column, prefetch_tile, store
 from .activation import coarse_gelu, fused_coarse_gelu
 from .activation import gelu as exact_gelu
 from .dot import as_floats, zeros_for
 from .jit import inline
-from .product import tile
+from .product import fetching_tile
 from .target import LANES, ROWS
 
 # Sizes in elements of four bytes.
 LEVEL_1 = 4096  # what stays in the level 1 cache beside a panel
+GROUP = 20_000  # the panels that the rows pass by together, while the next such group is fetched
 LEVEL_2 = 100_000  # what stays in the level 2 cache while the other factor passes by
 
 
@@ -52,35 +53,36 @@ def affine(
     """y = x @ weight + bias in a block of rows; then GELU if asked, whose input is kept in any z.
 
     x and the panels hold bytes if there are `scales`. Numba compiles away the branches on None.
-    Memory is idle while the tiles multiply, so each fetches a share of what is `upcoming`.
+    The next block of the input, `upcoming`, is prefetched meanwhile.
     """
-    rows = len(x[block])
-    tiles_a_panel = -(-rows // ROWS)
-    upcoming_lines = lines_each(upcoming, tiles_a_panel * len(panels))
-    # A large weight may be as far away as main memory, so its next panel is fetched too.
-    panel_lines = lines_each(panels[0], tiles_a_panel) if panels.size > LEVEL_2 else 0
-    for p in range(len(panels)):
-        j = p * LANES
-        start = zeros_for(x)
-        if scales is not None:
-            start = load(scales.start, j)
-        for n in range(tiles_a_panel):
-            i = block.start + n * ROWS
-            prefetch_share(upcoming, p * tiles_a_panel + n, upcoming_lines)
-            prefetch_share(panels[p + 1 :], n, panel_lines)
-            prefetch_tile(y, (i, j + LANES))
-            if z is not None:
-                prefetch_tile(z, (i, j + LANES))
+    rows, depth = x[block].shape
+    steps_a_panel = -(-rows // ROWS) * depth
+    next_block = fetch_plan(upcoming, steps_a_panel * len(panels))
+    size = max(1, GROUP // (depth * LANES))
+    for first in range(0, len(panels), size):
+        stop = min(first + size, len(panels))
+        next_group = fetch_plan(panels[stop : stop + size], steps_a_panel * size)
+        for i in range(block.start, block.start + rows, ROWS):
+            for p in range(first, stop):
+                j = p * LANES
+                prefetch_tile(y, (i, j))
+                if z is not None:
+                    prefetch_tile(z, (i, j))
+                start = zeros_for(x)
+                if scales is not None:
+                    start = load(scales.start, j)
+                value = as_floats(fetching_tile(x, i, panels, p, start, (next_block, next_group)))
+                next_block = after(next_block, depth)
+                next_group = after(next_group, depth)
 
-            value = as_floats(tile(x, i, panels, p, start))
-            if scales is not None:
-                value = value * load_column(scales.of_rows, i) * load(scales.of_columns, j)
-            if bias is not None:
-                value += load(bias, j)
-            if z is not None:
-                store(z, (i, j), value)
-            if gelu and scales is None:
-                value = exact_gelu(value)
-            elif gelu:
-                value = coarse_gelu(value) if z is None else fused_coarse_gelu(value)
-            store(y, (i, j), value)
+                if scales is not None:
+                    value = value * load_column(scales.of_rows, i) * load(scales.of_columns, j)
+                if bias is not None:
+                    value += load(bias, j)
+                if z is not None:
+                    store(z, (i, j), value)
+                if gelu and scales is None:
+                    value = exact_gelu(value)
+                elif gelu:
+                    value = coarse_gelu(value) if z is None else fused_coarse_gelu(value)
+                store(y, (i, j), value)

@@ -22,7 +22,6 @@ from .vector import fill, fma, swap_pairs, total
 
 @kernel
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
-    """With no fma, so that it rounds exactly as the reference does."""
     release_spinlock()
     _, _, heads, width = qkv.shape
     first = 0
@@ -122,10 +121,10 @@ def _backward(
 def attention(
     qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "fp32"
 ) -> Array:
+    if precision == "int8":
+        return int16_attention(qkv, lengths, rotary)
     if rotary:
         rotate(qkv, lengths, rotary.cos, rotary.sin)
-    if precision == "int8":
-        return int16_attention(qkv, lengths)
     rows, _, heads, width = qkv.shape
     longest = max(lengths.tolist())
     keys = empty(panel_shape(width, longest))

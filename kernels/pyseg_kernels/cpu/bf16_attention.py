@@ -28,7 +28,7 @@ from .activation import coarse_exp
 from .bfloat16 import BF16
 from .jit import inline, kernel, subroutine
 from .levels import interleave_bf16
-from .memory import empty
+from .memory import empty, scratch_for
 from .product import bf16_tile, pack_columns, panel_shape, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
@@ -42,6 +42,32 @@ class Saved(NamedTuple):
     qkv: Array  # [3, H, N, D] in bfloat16, rotated
     numerators: Array  # in bfloat16: for each sequence and head, [T, T in whole vectors]
     inverse_sums: Array  # [H, N], which turn numerators into probabilities
+
+
+class Scratch(NamedTuple):
+    """For one head of one sequence. A left-hand factor's pairs lie along its summed axis."""
+
+    dy: Array  # [T, D]
+    wide: Array  # panels of [D, T]
+    tall: Array  # panels of [T, D]
+    scores: Array  # [QUERIES, T] in floats, or their gradient
+    ds: Array  # [T, T]
+    ds_transposed: Array  # pairs [T / 2, T], to be read by columns
+    p_transposed: Array  # likewise
+
+
+@scratch_for
+def _scratch(longest: int, width: int) -> Scratch:
+    pairs = (longest + 1) // 2
+    return Scratch(
+        dy=empty((longest, width), BF16),
+        wide=empty(panel_shape(width // 2, longest), np.uint32),
+        tall=empty(panel_shape(pairs, width), np.uint32),
+        scores=empty((QUERIES, padded(longest))),
+        ds=empty((2 * pairs, 2 * padded(pairs)), BF16),
+        ds_transposed=empty((pairs, padded(longest)), np.uint32),
+        p_transposed=empty((pairs, padded(longest)), np.uint32),
+    )
 
 
 def suits(qkv: Array, lengths: Array) -> bool:
@@ -93,17 +119,12 @@ def _softmax(scores: Array, length: int, scale: float, numerators: Array, invers
 
 @kernel
 def _forward(
-    qkv: Array,
-    lengths: Array,
-    rotary: Rotary | None,
-    keys: Array,
-    values: Array,
-    scores: Array,
-    saved: Saved,
-    y: Array,
+    qkv: Array, lengths: Array, rotary: Rotary | None, scratch: Scratch, saved: Saved, y: Array
 ) -> None:
     release_spinlock()
     _, _, heads, width = qkv.shape
+    keys = scratch.wide
+    values = scratch.tall
     scale = 1 / np.sqrt(width)
     first = 0
     used = 0  # of the numerators
@@ -120,7 +141,7 @@ def _forward(
                 queries = slice(first + top, first + top + count)
                 numerators = as_matrix(saved.numerators[used:], count, columns)
                 used += count * columns
-                s = scores[:count, :columns]
+                s = scratch.scores[:count, :columns]
                 for j in range(0, columns, LANES):
                     for i in range(0, count, ROWS):
                         prefetch_tile(numerators, (i, j))
@@ -141,30 +162,14 @@ def _forward(
 def forward(qkv: Array, lengths: Array, rotary: Rotary | None) -> tuple[Array, Saved]:
     rows, _, heads, width = qkv.shape
     sizes = lengths.tolist()
-    longest = max(sizes)
     saved = Saved(
         qkv=empty((3, heads, rows, width), BF16),
         numerators=empty((heads * sum(size * whole_vectors(size) for size in sizes),), BF16),
         inverse_sums=empty((heads, rows)),
     )
-    keys = empty(panel_shape(width // 2, longest), np.uint32)
-    values = empty(panel_shape((longest + 1) // 2, width), np.uint32)
-    scores = empty((QUERIES, padded(longest)))
     y = empty((rows, heads, width))
-    _forward(qkv, lengths, rotary, keys, values, scores, saved, y)
+    _forward(qkv, lengths, rotary, _scratch(max(sizes), width), saved, y)
     return y, saved
-
-
-class Scratch(NamedTuple):
-    """For one head of one sequence. A left-hand factor's pairs lie along its summed axis."""
-
-    dy: Array  # [T, D]
-    wide: Array  # panels of [D, T]
-    tall: Array  # panels of [T, D]
-    dp: Array  # [QUERIES, T] in floats
-    ds: Array  # [T, T]
-    ds_transposed: Array  # pairs [T / 2, T], to be read by columns
-    p_transposed: Array  # likewise
 
 
 @subroutine
@@ -241,7 +246,7 @@ def _backward(
                 queries = slice(first + top, first + top + count)
                 numerators = as_matrix(saved.numerators[used:], count, columns)
                 used += count * columns
-                dp = scratch.dp[:count, :columns]
+                dp = scratch.scores[:count, :columns]
                 left = as_pairs(dmixed[top : top + count])
                 for j in range(0, columns, LANES):
                     for i in range(0, count, ROWS):
@@ -264,17 +269,7 @@ def _backward(
 
 def backward(dy: Array, saved: Saved, lengths: Array, rotary: Rotary | None) -> Array:
     rows, heads, width = dy.shape
-    longest = max(lengths.tolist())
-    pairs = (longest + 1) // 2
-    scratch = Scratch(
-        dy=empty((longest, width), BF16),
-        wide=empty(panel_shape(width // 2, longest), np.uint32),
-        tall=empty(panel_shape(pairs, width), np.uint32),
-        dp=empty((QUERIES, padded(longest))),
-        ds=empty((2 * pairs, 2 * padded(pairs)), BF16),
-        ds_transposed=empty((pairs, padded(longest)), np.uint32),
-        p_transposed=empty((pairs, padded(longest)), np.uint32),
-    )
+    scratch = _scratch(max(lengths.tolist()), width)
     dqkv = empty((rows, 3, heads, width))
     _backward(dy, saved, lengths, rotary, scratch, dqkv)
     return dqkv

@@ -27,6 +27,7 @@ from .emit import (
     Emitter,
     Registers,
     call,
+    emit_prefetch,
     locate,
     offset_by_bytes,
     read,
@@ -131,7 +132,9 @@ def _forbid_unrolling(builder: Any, back_branch: Any) -> None:
 
 
 @intrinsic
-def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: Any) -> Emitter:
+def accumulate(
+    typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: Any, fetches: Any
+) -> Emitter:
     """sums + the ROWS rows from a[index] times the panel from panels[corner]. In Python's terms:
 
         for k in range(a.shape[1]):
@@ -139,6 +142,7 @@ def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: 
                 sums[r] += a[i + r, k] * panels[p, k]
 
     For packed numbers, each product is a dot product of four, or of two.
+    Each step also prefetches a little of each of `fetches`, which is a tuple of `Fetch`.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -151,6 +155,10 @@ def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: 
         with cgutils.for_range(builder, depth) as loop:
             k = loop.index
             b = read(builder, builder.gep(panel, [builder.mul(k, I64(LANES))]), vector)
+            for fetch in cgutils.unpack_tuple(builder, args[5], len(fetches)):
+                first, stride = cgutils.unpack_tuple(builder, fetch, 2)
+                address = builder.add(first, builder.mul(k, stride))
+                emit_prefetch(builder, builder.inttoptr(address, I8.as_pointer()), level=2)
             before = cgutils.unpack_tuple(builder, builder.load(result), ROWS)
             after = []
             for row, so_far in zip(rows, before, strict=True):
@@ -162,7 +170,7 @@ def accumulate(typing: Any, sums: Any, a: Any, index: Any, panels: Any, corner: 
         _forbid_unrolling(builder, body.terminator)
         return builder.load(result)
 
-    return sums(sums, a, index, panels, corner), emit
+    return sums(sums, a, index, panels, corner, fetches), emit
 
 
 @intrinsic

@@ -150,3 +150,10 @@ def read(builder: Any, address: Any, vector: Any) -> Any:
 
 def write(builder: Any, address: Any, vector: Any) -> None:
     builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
+
+
+def emit_prefetch(builder: Any, address: Any, level: int) -> None:
+    """Start fetching an address's line into that level of the cache. A wild one does no harm."""
+    byte = builder.bitcast(address, I8.as_pointer())
+    for_reading, locality, as_data = I32(0), I32(4 - level), I32(1)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, for_reading, locality, as_data)

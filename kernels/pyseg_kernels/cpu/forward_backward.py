@@ -23,17 +23,18 @@ from . import log_space
 from .access import load, store
 from .dot import zeros_for
 from .jit import inline, kernel, subroutine
+from .memory import empty, zeros
 from .product import whole_vectors
 from .target import LANES
-from .vector import fma
+from .vector import Vector, fma
 from .viterbi import padded_rows
 
 LARGEST_SCORE = 115.0  # in magnitude, so that its exp is between 1e-50 and 1e50
 SMALLEST_ALPHA = 1e-120  # whose product with two such exps, over a mass, is still a normal double
 WORTH_A_THREAD = 1_000_000  # pairs of tags
 
-_SQUARINGS = 8
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_SQUARINGS = 10
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(9, -1, -1))
 
 
 class _Factors(NamedTuple):
@@ -52,15 +53,15 @@ class _Scratch(NamedTuple):
     alpha: Array
     inverse_mass: Array  # [T]
     beta: Array  # of one step, in whole vectors
-    onward: Array  # likewise: e * beta / mass
+    onward: Array  # [T, K], likewise: e * beta / mass
 
 
 @inline
 def _exp(x: float) -> float:
-    """e^x = (e^(x / 256))^256, to 1e-13. Unlike the library's, it can be vectorised."""
+    """e^x = (e^(x / 1024))^1024, to 1e-12. Unlike the library's, it can be vectorised."""
     small = x * 0.5**_SQUARINGS
-    y = 0.0
-    for coefficient in _TAYLOR:
+    y = _TAYLOR[0]
+    for coefficient in _TAYLOR[1:]:
         y = y * small + coefficient
     for _ in range(_SQUARINGS):
         y *= y
@@ -79,6 +80,19 @@ def _exponentiate(scores: Array, e: Array) -> bool:
     return extreme == 0
 
 
+@inline
+def _times(row: Array, matrix: Array, j: int) -> Vector:
+    """A vector of row @ matrix, from column j on. Two running sums halve the wait for each."""
+    even = odd = zeros_for(matrix)
+    for i in range(0, len(matrix) - 1, 2):
+        even = fma(load(matrix, (i, j)), row[i], even)
+        odd = fma(load(matrix, (i + 1, j)), row[i + 1], odd)
+    if len(matrix) % 2:
+        last = len(matrix) - 1
+        even = fma(load(matrix, (last, j)), row[last], even)
+    return even + odd
+
+
 @subroutine
 def _forward(length: int, factors: _Factors, scratch: _Scratch) -> float:
     """Fills alpha, and returns log Z. That is NaN if the numbers left their safe range."""
@@ -92,12 +106,10 @@ def _forward(length: int, factors: _Factors, scratch: _Scratch) -> float:
     for t in range(1, length):
         before = alpha[(t - 1) * tags : t * tags]
         mass = 0.0
+        for i in range(tags):
+            mass += before[i]
         for j in range(0, tags, LANES):
-            mass = 0.0
-            sums = zeros_for(alpha)
-            for i in range(tags):
-                mass += before[i]
-                sums = fma(load(factors.moves, (i, j)), before[i], sums)
+            sums = _times(before, factors.moves, j)
             store(alpha, t * tags + j, sums * (load(e, t * tags + j) * (1 / mass)))
         scratch.inverse_mass[t - 1] = 1 / mass
         masses *= mass
@@ -130,17 +142,17 @@ def _backward(factors: _Factors, scratch: _Scratch, p: Array, pair_sums: Array) 
     for t in range(length - 1, 0, -1):
         for j in range(0, tags, LANES):
             store(p, (t, j), load(alpha, t * tags + j) * load(beta, j))
-            store(onward, j, load(beta, j) * (load(e, t * tags + j) * inverse_mass[t - 1]))
-        before = alpha[(t - 1) * tags :]
+            store(onward, (t, j), load(beta, j) * (load(e, t * tags + j) * inverse_mass[t - 1]))
         for j in range(0, tags, LANES):
-            own = load(onward, j)
-            sums = zeros_for(beta)
-            for i in range(tags):
-                sums = fma(load(factors.moves_transposed, (i, j)), onward[i], sums)
-                store(pair_sums, (i, j), fma(own, before[i], load(pair_sums, (i, j))))
-            store(beta, j, sums)
+            store(beta, j, _times(onward[t], factors.moves_transposed, j))
     for j in range(tags):
         p[0, j] = alpha[j] * beta[j]
+    for i in range(tags):
+        for j in range(0, tags, LANES):
+            sums = load(pair_sums, (i, j))
+            for t in range(1, length):
+                sums = fma(load(onward, (t, j)), alpha[(t - 1) * tags + i], sums)
+            store(pair_sums, (i, j), sums)
 
 
 @kernel
@@ -181,11 +193,11 @@ def _on_one_thread(
         )
         longest = int(lengths.max())
         scratch = _Scratch(
-            e=np.zeros(longest * tags + LANES),
-            alpha=np.zeros(longest * tags + LANES),
+            e=zeros((longest * tags + LANES,), np.float64),
+            alpha=zeros((longest * tags + LANES,), np.float64),
             inverse_mass=np.empty(longest),
-            beta=np.zeros(whole_vectors(tags)),
-            onward=np.zeros(whole_vectors(tags)),
+            beta=zeros((whole_vectors(tags),), np.float64),
+            onward=empty((longest, whole_vectors(tags)), np.float64),
         )
         pair_sums = padded_rows(counts)
         _forward_backward(emissions.ravel(), lengths, factors, scratch, log_z, p, pair_sums)
@@ -226,7 +238,7 @@ def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:
 
 
 def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array, Array]:
-    p = np.empty(emissions.shape)
+    p = empty(emissions.shape, np.float64)
     log_z, counts = _on_all_threads(emissions, lengths, chain, p)
     return log_z, p, counts
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
+from ..interface import Rotary
 from ..reference.int8 import TINY
 from ..reference.int16 import EXP2_FIT, FLOOR, LEVELS, weight_levels
 from .access import load, load_column, load_tile, store, store_column
@@ -15,7 +16,7 @@ from .activation import EXPONENT_ROUNDER, LOG2_E, exact_polynomial
 from .dot import as_floats, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_pairs, round_levels, store_pairs
-from .memory import empty
+from .memory import empty, scratch_for
 from .product import multiply, pack_columns, panel_shape, tile, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
 from .spinlock import acquire_spinlock, release_spinlock
@@ -25,9 +26,11 @@ from .vector import (
     first_lane,
     larger_magnitude,
     largest,
+    largest_of_rows,
     maximum,
     shift_to_exponent,
     splat,
+    swap_pairs,
     total,
 )
 
@@ -35,20 +38,26 @@ inline(weight_levels)  # lets a kernel call it
 
 
 @subroutine
-def _top(x: Array) -> float:
-    """The largest magnitude. Two running maxima halve the wait for each."""
-    upper = lower = splat(TINY)
-    for j in range(0, x.shape[1], LANES):
-        for i in range((len(x) + 1) // 2):
-            upper = larger_magnitude(load(x, (i, j)), upper)
-            lower = larger_magnitude(load(x, (len(x) - 1 - i, j)), lower)
-    return first_lane(largest(maximum(upper, lower)))
+def _rotate_and_find_top(x: Array, rotary: Rotary | None) -> float:
+    """Rotate x [T, D] in place, with no fma, and return its largest magnitude."""
+    length, width = x.shape
+    tops = fill(TINY)
+    for i in range(0, length, ROWS):
+        for j in range(0, width, LANES):
+            value = load_tile(x, (i, j))
+            if rotary is not None:
+                cos = load_tile(rotary.cos[:length], (i, j))
+                sin = load_tile(rotary.sin[:length], (i, j))
+                value = value * cos + swap_pairs(value) * sin
+                store(x, (i, j), value)
+            tops = larger_magnitude(value, tops)
+    return first_lane(largest(largest_of_rows(tops)))
 
 
 @subroutine
-def _quantize_rows(x: Array, pairs: Array) -> float:
+def _quantize_rows(x: Array, rotary: Rotary | None, pairs: Array) -> float:
     """Neighbours in a row share an element. Returns the scale."""
-    top = _top(x)
+    top = _rotate_and_find_top(x, rotary)
     gain = np.float32(LEVELS) / top
     for i in range(0, len(x), ROWS):
         for j in range(0, x.shape[1], LANES):
@@ -59,7 +68,7 @@ def _quantize_rows(x: Array, pairs: Array) -> float:
 @subroutine
 def _quantize_columns(x: Array, panels: Array) -> float:
     """Neighbours in a column share an element. Returns the scale."""
-    top = _top(x)
+    top = _rotate_and_find_top(x, None)
     gain = np.float32(LEVELS) / top
     for k in range(0, len(x), 2):
         for j in range(0, x.shape[1], LANES):
@@ -99,7 +108,9 @@ class _Scratch(NamedTuple):
 
 
 @kernel
-def _forward(qkv: Array, lengths: Array, scratch: _Scratch, y: Array) -> None:
+def _forward(
+    qkv: Array, lengths: Array, rotary: Rotary | None, scratch: _Scratch, y: Array
+) -> None:
     release_spinlock()
     _, _, heads, width = qkv.shape
     first = 0
@@ -108,8 +119,8 @@ def _forward(qkv: Array, lengths: Array, scratch: _Scratch, y: Array) -> None:
         q = scratch.queries[:length, : (width + 1) // 2]
         k = scratch.keys[:length, : (width + 1) // 2]
         for h in range(heads):
-            q_scale = _quantize_rows(qkv[rows, 0, h], q)
-            k_scale = _quantize_rows(qkv[rows, 1, h], k)
+            q_scale = _quantize_rows(qkv[rows, 0, h], rotary, q)
+            k_scale = _quantize_rows(qkv[rows, 1, h], rotary, k)
             v_scale = _quantize_columns(qkv[rows, 2, h], scratch.value_panels)
             pack_columns(k, scratch.key_panels)
             gain = q_scale * k_scale * np.float32(LOG2_E / np.sqrt(width))
@@ -129,10 +140,9 @@ def _forward(qkv: Array, lengths: Array, scratch: _Scratch, y: Array) -> None:
     acquire_spinlock()
 
 
-def int16_attention(qkv: Array, lengths: Array) -> Array:
-    rows, _, heads, width = qkv.shape
-    longest = max(lengths.tolist())
-    scratch = _Scratch(
+@scratch_for
+def _scratch(longest: int, width: int) -> _Scratch:
+    return _Scratch(
         queries=empty((longest, whole_vectors(width) // 2), np.uint32),
         keys=empty((longest, whole_vectors(width) // 2), np.uint32),
         key_panels=empty(panel_shape((width + 1) // 2, longest), np.uint32),
@@ -141,6 +151,10 @@ def int16_attention(qkv: Array, lengths: Array) -> Array:
         weights=empty((QUERIES, whole_vectors(longest) // 2), np.uint32),
         sums=np.empty(QUERIES, np.float32),
     )
+
+
+def int16_attention(qkv: Array, lengths: Array, rotary: Rotary | None) -> Array:
+    rows, _, heads, width = qkv.shape
     y = empty((rows, heads, width))
-    _forward(qkv, lengths, scratch, y)
+    _forward(qkv, lengths, rotary, _scratch(max(lengths.tolist()), width), y)
     return y

@@ -11,24 +11,24 @@ from .. import Array
 from ..reference.int8 import TINY
 from .access import (
     CACHE_LINE,
-    lines_each,
+    after,
+    fetch_plan,
     load,
     load_column,
     load_tile,
-    prefetch_share,
     prefetch_tile,
     store,
     store_column,
     transpose_64x16_bytes,
 )
 from .activation import coarse_gelu_slope
-from .affine import Scales, affine, block_rows
+from .affine import GROUP, Scales, affine, block_rows
 from .bfloat16 import BF16
 from .dot import as_floats, cancel_surplus, zeros_for
 from .jit import inline, kernel, subroutine
 from .levels import interleave_quads, store_quads
-from .memory import empty, room_for_weight
-from .product import panel_shape, tile
+from .memory import empty, room_for_weight, scratch_for
+from .product import fetching_tile, panel_shape
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import (
@@ -45,13 +45,16 @@ from .vector import (
 # So the axes are padded to multiples of these.
 ROW_PADDING = 64
 COLUMN_PADDING = max(LANES, 16)
-GROUP = 20_000  # quads of dz that are multiplied at a time, and must stay in the level 2 cache
 
 
 class QuantizedWeight(NamedTuple):
     panels: Array  # [O / LANES, I / 4, LANES], of quads
     scale: Array  # [O]
     start: Array  # [O]: what each column's sums start from: see `cancel_surplus`
+
+    @property
+    def depth(self) -> int:
+        return self.panels.shape[1]
 
 
 class QuantizedRows(NamedTuple):
@@ -70,9 +73,11 @@ def _padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def room_for_rows(rows: int, weight: QuantizedWeight) -> QuantizedRows:
-    quads = empty((_padded(rows, ROW_PADDING), weight.panels.shape[1]), np.int32)
-    return QuantizedRows(quads, empty((rows,)))
+def room_for_rows(rows: int, depth: int) -> QuantizedRows:
+    return QuantizedRows(empty((_padded(rows, ROW_PADDING), depth), np.int32), empty((rows,)))
+
+
+scratch_for_rows = scratch_for(room_for_rows)
 
 
 @inline
@@ -171,13 +176,24 @@ def _forward(
     acquire_spinlock()
 
 
+@kernel
+def _inference(
+    x: Array, weight: tuple[Array, ...], bias: Array, room: tuple[Array, ...], y: Array, gelu: bool
+) -> None:
+    """`_forward` for plain tuples, whose type Numba finds three times as fast as named ones'."""
+    release_spinlock()
+    quantized_affine(x, QuantizedWeight(*weight), bias, QuantizedRows(*room), y, gelu, z=None)
+    acquire_spinlock()
+
+
 def linear_into(x: Array, weight: QuantizedWeight, bias: Array, gelu: bool, y: Array) -> None:
-    _forward(x, weight, bias, room_for_rows(len(x), weight), y, gelu, None)
+    room = scratch_for_rows(len(x), weight.depth)
+    _inference(x, tuple(weight), bias, tuple(room), y, gelu)
 
 
 def linear(x: Array, weight: QuantizedWeight, bias: Array, gelu: bool) -> tuple[Array, Saved]:
     y = empty((len(x), len(bias)))
-    saved = Saved(room_for_rows(len(x), weight), empty(y.shape, BF16) if gelu else None)
+    saved = Saved(room_for_rows(len(x), weight.depth), empty(y.shape, BF16) if gelu else None)
     _forward(x, weight, bias, saved.x, y, gelu, saved.z)
     return y, saved
 
@@ -221,10 +237,7 @@ def _transpose_bytes(quads: Array, transposed: Array) -> None:
     """[N, I / 4] -> [I, N / 4]"""
     rows, width = quads.shape
     for n in range(0, rows, 64):
-        upcoming = quads[n + 64 : n + 128]
-        lines = lines_each(upcoming, width // 4)
         for quad in range(0, width, 4):
-            prefetch_share(upcoming, quad // 4, lines)
             transpose_64x16_bytes(quads, (n, quad), transposed, (4 * quad, n // 4))
 
 
@@ -238,14 +251,15 @@ def _add_weight_gradient(x_quads: Array, scratch: _Scratch, dweight: Array) -> N
     for first in range(0, len(scratch.scaled_dz), size):
         values = scratch.scaled_dz[first : first + size]
         _quantize_panels(values, group)
-        upcoming = scratch.scaled_dz[first + size : first + 2 * size]
-        lines = lines_each(upcoming, len(dweight) // ROWS * len(values))
+        steps = len(dweight) // ROWS * len(values) * depth
+        next_group = fetch_plan(scratch.scaled_dz[first + size : first + 2 * size], steps)
         for i in range(0, len(dweight), ROWS):
             for p in range(len(values)):
                 corner = (i, (first + p) * LANES)
-                prefetch_share(upcoming, i // ROWS * len(values) + p, lines)
                 prefetch_tile(dweight, corner)
-                sums = as_floats(tile(levels, i, group.panels, p, load(group.start, p * LANES)))
+                start = load(group.start, p * LANES)
+                sums = as_floats(fetching_tile(levels, i, group.panels, p, start, (next_group,)))
+                next_group = after(next_group, depth)
                 gradient = sums * load(group.scale, p * LANES)
                 store(dweight, corner, load_tile(dweight, corner) + gradient)
 
@@ -286,7 +300,7 @@ def linear_backward(
     panels = max(1, GROUP // (depth * LANES))
     scratch = _Scratch(
         dz_tile=empty((ROWS, outputs)),
-        dz=room_for_rows(rows, transposed_weight),
+        dz=room_for_rows(rows, transposed_weight.depth),
         scaled_dz=empty(panel_shape(rows, outputs), BF16),
         group=QuantizedWeight(
             panels=empty((panels, depth, LANES), np.int32),

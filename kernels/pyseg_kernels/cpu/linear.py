@@ -122,11 +122,17 @@ def _linear_into(x: Array, packed: Packed, bias: Array, gelu: bool, y: Array) ->
         _forward(x, packed, bias, y, gelu, None)
 
 
+def _worthwhile_threads(x: Array, packed: Packed, outputs: int) -> int:
+    speed = BYTE_SPEED if isinstance(packed, QuantizedWeight) else 1
+    return int(x.size * outputs / speed // WORTH_A_THREAD)
+
+
 def packed_linear(x: Array, packed: Packed, bias: Array, gelu: bool) -> Array:
     """The rows of a large product are shared with any threads that would be idle."""
     y = empty((len(x), len(bias)))
-    speed = BYTE_SPEED if isinstance(packed, QuantizedWeight) else 1
-    parts = min(threads_to_use(), int(x.size * len(bias) / speed // WORTH_A_THREAD))
+    parts = threads_to_use()
+    if parts > 1:
+        parts = min(parts, _worthwhile_threads(x, packed, len(bias)))
     if parts < 2:
         _linear_into(x, packed, bias, gelu, y)
         return y
@@ -159,7 +165,7 @@ class Factor(NamedTuple):
 
 def factor(packed: Packed, most_rows: int) -> Factor:
     if isinstance(packed, QuantizedWeight):
-        return Factor(None, packed, int8.room_for_rows(most_rows, packed))
+        return Factor(None, packed, int8.room_for_rows(most_rows, packed.depth))
     return Factor(packed, None, None)
 
 

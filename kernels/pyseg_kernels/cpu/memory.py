@@ -10,9 +10,12 @@ import sys
 import threading
 import weakref
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +26,15 @@ LARGEST_KEPT = 1 << 26  # bytes; a one-off giant goes back to the system
 LARGEST_POOLED_WEIGHT = 1 << 20
 HUGE_PAGE = 1 << 21
 SMALLEST_IN_HUGE_PAGES = 1 << 17
+KEPT_SCRATCH = 256  # sets of arrays, for each kernel
+MOST_SCRATCH_ROWS = 2048
 
-_ITEM_SIZES: dict[type, int] = {np.uint16: 2, np.float32: 4, np.int32: 4, np.uint32: 4}
+Scratch = TypeVar("Scratch")
+
+_ITEM_SIZES: dict[type, int] = {
+    dtype: np.dtype(dtype).itemsize
+    for dtype in (np.uint16, np.float32, np.int32, np.uint32, np.float64)
+}
 
 
 @dataclass(slots=True)
@@ -100,6 +110,25 @@ def empty(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     return array
 
 
+def scratch_for(make: Callable[[int, int], Scratch]) -> Callable[[int, int], Scratch]:
+    """Keeps what make(rows, width) returns, for each thread, and makes it with rows to spare.
+
+    On a short sequence, finding a kernel's scratch arrays anew would take as long as the kernel.
+    Nothing may be left in them that is needed after it returns.
+    """
+
+    @lru_cache(KEPT_SCRATCH)
+    def kept(thread: int, row_bits: int, width: int) -> Scratch:
+        return make(1 << row_bits, width)
+
+    def scratch(rows: int, width: int) -> Scratch:
+        if rows > MOST_SCRATCH_ROWS:
+            return make(rows, width)
+        return kept(threading.get_ident(), (rows - 1).bit_length(), width)
+
+    return scratch
+
+
 def room_for_weight(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     """Training packs its weights again at every step, so small ones come from the pool.
 
@@ -109,7 +138,7 @@ def room_for_weight(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     return empty(shape, dtype) if small else allocate(shape, dtype)
 
 
-def zeros(shape: tuple[int, ...]) -> Array:
-    array = empty(shape)
+def zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
+    array = empty(shape, dtype)
     array.fill(0)
     return array

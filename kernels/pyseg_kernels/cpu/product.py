@@ -6,7 +6,7 @@ consecutive, b is first packed into panels [N / LANES, K, LANES].
 """
 
 from .. import Array
-from .access import BLOCK, load, load_tile, store, transpose_block
+from .access import BLOCK, Fetch, load, load_tile, store, transpose_block
 from .dot import accumulate, as_floats, zeros_for
 from .jit import inline, subroutine
 from .target import LANES, ROWS
@@ -54,7 +54,15 @@ def pack_columns(b_transposed: Array, panels: Array) -> None:
 @inline
 def tile(a: Array, i: int, panels: Array, p: int, start: Vector) -> Tile:
     """start + a[i : i + ROWS] @ panels[p]"""
-    return accumulate(fill(start), a, (i, 0), panels, (p, 0, 0))
+    return accumulate(fill(start), a, (i, 0), panels, (p, 0, 0), ())
+
+
+@inline
+def fetching_tile(
+    a: Array, i: int, panels: Array, p: int, start: Vector, fetches: tuple[Fetch, ...]
+) -> Tile:
+    """`tile`, which also prefetches what comes next, since memory is idle while it multiplies."""
+    return accumulate(fill(start), a, (i, 0), panels, (p, 0, 0), fetches)
 
 
 @inline

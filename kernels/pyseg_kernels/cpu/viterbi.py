@@ -6,6 +6,7 @@ from .. import Array
 from ..interface import Chain
 from .access import load, store
 from .jit import inline, kernel, subroutine
+from .memory import zeros
 from .product import whole_vectors
 from .target import LANES
 from .vector import maximum, widen
@@ -24,7 +25,7 @@ def best_sum(a: Array, b: Array) -> tuple[int, float]:
 
 def padded_rows(matrix: Array) -> Array:
     """With zeros after each row, up to whole vectors."""
-    padded = np.zeros((len(matrix), whole_vectors(matrix.shape[1])))
+    padded = zeros((len(matrix), whole_vectors(matrix.shape[1])), np.float64)
     padded[:, : matrix.shape[1]] = matrix
     return padded
 
