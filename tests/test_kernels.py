@@ -343,6 +343,12 @@ def test_muon_is_stable_at_any_rank(shape, rank, normal):
     check("muon", value, grad, mean, 1.0, 0.0, tolerance=0.02)
 
 
+def test_a_weight_that_has_gone_nan_shows_in_int8(normal):
+    """Rounding makes some byte of it, so the scale has to carry the news."""
+    packed = cpu.pack(np.full((40, 9), np.nan, np.float32), "int8")
+    assert np.isnan(cpu.packed_linear(normal(3, 40), packed, normal(9), False)).all()
+
+
 def test_nan_reaches_the_loss(normal):
     logits = normal(3, 8)
     logits[1, 2] = np.nan

@@ -9,6 +9,8 @@ Kernels are written in terms of vectors and tiles, which these files add to Numb
     dot         the multiply-add, for each type of number and each instruction set
     levels      rounding to integers, and packing them
     bfloat16    rounding to bfloat16
+
+Around them, jit compiles and caches, memory reuses arrays, and spinlock eases the wait for the GIL.
 """
 
 # ruff: noqa: F401

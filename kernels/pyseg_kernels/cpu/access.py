@@ -187,7 +187,7 @@ def as_pairs(typing: Any, matrix: Any) -> Emitter:
 class Fetch(NamedTuple):
     """Memory for a product to prefetch as it goes. All at once would stall the processor."""
 
-    address: int
+    address: np.int64
     stride: int  # bytes for each step of the product
 
 

@@ -13,8 +13,8 @@ from .target import LANES, ROWS
 
 # Sizes in elements of four bytes.
 LEVEL_1 = 4096  # what stays in the level 1 cache beside a panel
-GROUP = 20_000  # the panels that the rows pass by together, while the next such group is fetched
 LEVEL_2 = 100_000  # what stays in the level 2 cache while the other factor passes by
+GROUP = 20_000  # a few panels: every row is multiplied by these while the next few are fetched
 
 
 class Scales(NamedTuple):
@@ -50,7 +50,7 @@ def affine(
     gelu: bool,
     z: Array | None,
 ) -> None:
-    """y = x @ weight + bias in a block of rows; then GELU if asked, whose input is kept in any z.
+    """y = x @ weight + bias in a block of rows, and then GELU if asked. z keeps GELU's input.
 
     x and the panels hold bytes if there are `scales`. Numba compiles away the branches on None.
     The next block of the input, `upcoming`, is prefetched meanwhile.

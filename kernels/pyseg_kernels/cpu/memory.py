@@ -23,11 +23,11 @@ from .. import Array
 
 ALIGNMENT = 64  # a cache line, and the widest register
 LARGEST_KEPT = 1 << 26  # bytes; a one-off giant goes back to the system
-LARGEST_POOLED_WEIGHT = 1 << 20
+LARGEST_POOLED_WEIGHT = 1 << 20  # bytes, as are the next two
 HUGE_PAGE = 1 << 21
 SMALLEST_IN_HUGE_PAGES = 1 << 17
 KEPT_SCRATCH = 256  # sets of arrays, for each kernel
-MOST_SCRATCH_ROWS = 2048
+MOST_SCRATCH_ROWS = 2048  # in a set that is kept
 
 Scratch = TypeVar("Scratch")
 

@@ -16,7 +16,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from .emit import (
-    I16,
     I32,
     TILE,
     VECTOR,
@@ -24,13 +23,12 @@ from .emit import (
     Registers,
     call,
     lanes_below,
-    register_by_register,
     repeat,
     row_by_row,
     shuffle,
     widest,
 )
-from .target import FEATURES, LANES
+from .target import LANES
 
 # For annotations. These values exist only in compiled code.
 Vector: TypeAlias = Any
@@ -120,17 +118,15 @@ def minimum(typing: Any, a: Any, b: Any) -> Emitter:
 
 @intrinsic
 def larger_magnitude(typing: Any, x: Any, top: Any) -> Emitter:
-    """max(|x|, top), for a `top` that is not negative. AVX-512 has one instruction for it."""
+    """max(|x|, top), for a `top` that is not negative. A NaN in either is passed on.
 
-    def on_avx512(builder: Any, x: Any, top: Any) -> Any:
-        name = "llvm.x86.avx512.mask.range.ps.512"
-        largest_unsigned, every_lane, usual_rounding = I32(0b1011), I16(-1), I32(4)
-        return call(builder, name, x.type, x, top, largest_unsigned, x, every_lane, usual_rounding)
+    Floats without a sign are in the same order as their bits, in which NaN is the largest of all.
+    """
 
     def body(builder: Any, x: Any, top: Any) -> Any:
-        if "avx512dq" in FEATURES:
-            return register_by_register(builder, on_avx512, 16, x, top)
-        return _larger(builder, _llvm("fabs")(builder, x), top)
+        integers = ir.VectorType(I32, LANES)
+        both = [builder.bitcast(value, integers) for value in (_llvm("fabs")(builder, x), top)]
+        return builder.bitcast(call(builder, f"llvm.smax.v{LANES}i32", integers, *both), x.type)
 
     return _lanewise(body, x, top)
 
