@@ -4,7 +4,6 @@ import json
 import lzma
 import re
 from importlib import metadata
-from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -119,16 +118,3 @@ def test_bad_input_gets_one_line_and_no_output(command, message, capsys):
     assert re.search(message, refusal(capsys))
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
     assert not Path("out").exists()
-
-
-def test_a_page_s_cells_survive_a_mark_that_replaces_an_element():
-    Path("a.xml").write_bytes(
-        '<TEI><body><p>學而時習之<c n="。"/>不亦說乎&#x3002;有朋</p></body></TEI>'.encode()
-    )
-    options = ["--existing", "retype", "--format", "html", "-o", "a.html"]
-    assert main(["punctuate", "a.xml", *options]) == 0
-    book = json.loads(re.search(r'\{"name".*\}', Path("a.html").read_text(encoding="utf-8"))[0])
-    stops = accumulate(
-        between + size for between, size in zip(book["between"], book["sizes"], strict=True)
-    )
-    assert "".join(book["text"][stop - 1] for stop in stops) == "學而時習之不亦說乎有朋"

@@ -95,7 +95,7 @@ class Document:
         )
 
     @property
-    def is_xml(self) -> bool:
+    def has_markup(self) -> bool:
         """Whether it has markup or another structure, which a new line end could break."""
         return self.format != "text"
 

@@ -69,7 +69,7 @@ class Punctuated:
     edits: Edits
     places: Array  # of the characters in the clean text
     lasts: Array  # of what a mark after each would follow: itself, or its bracket or selector
-    known: Array  # the label of the mark that each has already
+    existing: Array  # the label of the mark that each has already
     choices: Choices
     probabilities: dict[str, Array]  # [N, K] for each of `Model.outputs`; a tagger has none
     headings: Array  # the probability that each is in a heading
@@ -156,7 +156,7 @@ class Punctuated:
 
     def clauses(self) -> list[str]:
         """The text, cut at its new and old marks and between paragraphs."""
-        return self._cut((self.choices.marks > 0) | (self.known > 0))
+        return self._cut((self.choices.marks > 0) | (self.existing > 0))
 
     def paragraphs(self) -> list[str]:
         """The text, cut between its paragraphs, and inside solid blocks where one would end."""
@@ -170,7 +170,7 @@ class Punctuated:
         line_ends = np.flatnonzero(to_codes(document.clean) == ord("\n"))
         lines = np.searchsorted(line_ends, self.places)
         is_solid = (np.bincount(lines) > SOLID_BLOCK)[lines] & ~document.is_note[lines]
-        ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.known]
+        ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.existing]
         is_likely = self.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
         return is_solid & ends_sentence & is_likely
 

@@ -175,6 +175,11 @@ class Segmenter:
             batch, predicted, choices.marks, with_pairs, self.labeller.search_backend
         )
 
+        probabilities = predicted.probabilities
+        if not with_pairs:  # so that nothing reports on signs that were not asked for
+            unasked = ("quotation", "title", "separator")
+            probabilities = {name: p for name, p in probabilities.items() if name not in unasked}
+
         # Hand each document its own part of those arrays.
         first_characters = np.searchsorted(gaps.places, batch.origins)
         first_edits = np.searchsorted(edits.places, batch.origins)
@@ -188,9 +193,9 @@ class Segmenter:
                 edits=in_style(own_edits, document, options.pairs),
                 places=gaps.places[n] - origin,
                 lasts=gaps.offsets[n] - 1 - origin,
-                known=gaps.labels[n],
+                existing=gaps.labels[n],
                 choices=Choices(choices.marks[n], choices.breaks[n], choices.open[n]),
-                probabilities={name: p[n] for name, p in predicted.probabilities.items()},
+                probabilities={name: p[n] for name, p in probabilities.items()},
                 headings=headings[n],
                 sources=sources[n],
             )

@@ -22,7 +22,7 @@ from ...text.characters import (
     HAN,
     MARKS,
     NEUTRAL,
-    SEPARATOR,
+    TITLE_DOT,
     WORD,
     classify,
     from_codes,
@@ -33,7 +33,7 @@ from ...text.pairs import ANY_TITLES, QUOTES
 
 _OPENERS = QUOTES.openers + ANY_TITLES.openers + "｢﹁﹃〝"
 _STRAIGHT_QUOTES = '"＂'  # which open and close by turns
-_SIGNS = set(_OPENERS + QUOTES.closers + QUOTES.others + ANY_TITLES.closers + SEPARATOR)
+_SIGNS = set(_OPENERS + QUOTES.closers + QUOTES.others + ANY_TITLES.closers + TITLE_DOT)
 _INSIDE_WORDS = "‘’.,:"  # as in Ch‘an and 3.14
 _LAST_SINGLE_UNIT = 0xFFFF  # UTF-16 takes two units for any higher code point
 
@@ -184,5 +184,5 @@ def find_cells(part: Punctuated) -> list[Cell]:
             # Plain text spells such a character in a way that people can read: [山*弇].
             place = cell.first.place
             spelling = document.text[document.starts[place] : document.stops[place]]
-            cell.text = ("〓" if document.is_xml else spelling) + cell.text[1:]
+            cell.text = ("〓" if document.has_markup else spelling) + cell.text[1:]
     return cells

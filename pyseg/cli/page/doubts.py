@@ -10,7 +10,7 @@ from ...inference.marking import HEADING_THRESHOLD
 from ...inference.punctuated import Punctuated
 from ...text.characters import MARKS, to_codes
 from ...text.gaps import Gaps
-from ...text.pairs import ANY_TITLES, QUOTES, TITLES, Pairs
+from ...text.pairs import ANY_TITLES, QUOTES, TITLES, PairKind
 
 # A yes or no is in doubt if its chance, in percent, lies between these.
 UNLIKELY = 20
@@ -53,7 +53,7 @@ def _rival_marks(part: Punctuated) -> Iterator[Doubt]:
             yield Doubt(n, "tail", "mark", int(percents(p_others[rival])), MARKS[rival])
 
 
-def _pair_ends(part: Punctuated, pairs: Pairs, where: Array) -> Iterator[Doubt]:
+def _pair_ends(part: Punctuated, pairs: PairKind, where: Array) -> Iterator[Doubt]:
     """The chance that a pair opens or closes is that of all the tags in which it does."""
     tags = part.probabilities[pairs.name]
     before, at, after = pairs.depths.T
@@ -100,7 +100,7 @@ def _model_doubts(part: Punctuated) -> Iterator[Doubt]:
             yield from _unsure(outputs["separator"][:, 1], where, "tail", "separator")
 
     # The page cannot change the paragraphs of markup, so it does not ask about them.
-    if "paragraph_end" in outputs and not part.document.is_xml:
+    if "paragraph_end" in outputs and not part.document.has_markup:
         where = _at_decided_line_ends(part, gaps)
         yield from _unsure(outputs["paragraph_end"][:, 1], where, "ends", "paragraph")
 
