@@ -89,6 +89,15 @@ def test_scores_far_apart_do_not_underflow(backend):
     )
 
 
+@both_back_ends
+def test_a_position_where_every_tag_is_hugely_unlikely_favours_none(backend, rng):
+    emissions, transitions = rng.normal(size=(6, 3)), rng.normal(size=(3, 3))
+    emissions[2] = 0
+    expected = marginals(emissions, transitions, backend=backend)
+    emissions[2] = -1e30
+    np.testing.assert_allclose(marginals(emissions, transitions, backend=backend), expected)
+
+
 def test_chains_against_pytorch_crf(rng):
     torch, torchcrf = pytest.importorskip("torch"), pytest.importorskip("torchcrf")
     emissions, transitions, edges = problem(rng, 14, forbidden=0, shape=(3, 30))

@@ -96,6 +96,14 @@ def test_embedding():
     check(layer, lambda: layer(np.array([2, 0, 2, 3])), inputs=0)
 
 
+def test_a_convolution_of_even_size_gives_no_wrong_gradient():
+    layer = nn.Convolution(ops, 3, 4)
+    layer.taps.value = np.ones((4, 3))
+    y, backward = layer(np.ones((5, 3)), np.array([5]))
+    with pytest.raises(ValueError, match="odd size"):
+        backward(y)
+
+
 def test_dropout():
     layer = nn.Dropout(ops, 0.4)
     check(layer, lambda x: layer(x, same_dropout()))

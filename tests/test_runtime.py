@@ -46,6 +46,26 @@ def test_compiling_is_announced_and_cached(tmp_path):
     assert (second.stdout, second.stderr) == (first.stdout, b"")
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_is_made_again(tmp_path, suffix):
+    def run():
+        return python("-c", COMPILE_ONE, NUMBA_CACHE_DIR=str(tmp_path))
+
+    expected = run().stdout
+    for path in tmp_path.rglob(f"*.{suffix}"):
+        path.write_bytes(path.read_bytes()[:100])
+    mended, cached = run(), run()
+    assert mended.stdout == cached.stdout == expected
+    assert b"compiling" in mended.stderr
+    assert cached.stderr == b""
+
+
+def test_kernels_run_when_the_disk_is_full(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10));"
+    result = python("-c", full + COMPILE_ONE, NUMBA_CACHE_DIR=str(tmp_path))
+    assert result.stdout.strip() == b"[1. 1. 1.]", result.stderr.decode()
+
+
 def test_kernels_run_where_no_cache_can_be_written():
     refuse_writes = (
         "from numba.core import caching\n"

@@ -38,7 +38,7 @@ def race(bench: Bench, case: str, ours: Callable[[], Any], peers: Contenders) ->
                 function()
             cupy.cuda.Device().synchronize()
 
-        run()  # which also settles the contests between the products
+        run()  # which also lets the autotuner choose among the products
         return run
 
     for row in bench.race(

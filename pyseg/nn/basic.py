@@ -125,6 +125,8 @@ class Convolution(Layer):
 
     def __call__(self, x: Array, lengths: Array) -> tuple[Array, Backward]:
         def backward(dy: Array) -> Array:
+            if len(self.taps.value) % 2 == 0:  # dx reverses the taps, which needs a middle one
+                raise ValueError("only a convolution of odd size can be trained")
             return self.ops.convolve_backward(dy, x, lengths, self.taps.value, self.taps.grad)
 
         return self.ops.convolve(x, lengths, self.taps.value), backward

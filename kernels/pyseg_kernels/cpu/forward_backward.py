@@ -206,7 +206,9 @@ def _on_one_thread(
     stops = lengths.cumsum()
     for b in np.flatnonzero(np.isnan(log_z)):
         rows = slice(stops[b] - lengths[b], stops[b])
-        log_z[b], own_p = log_space.one_sequence(emissions[rows], chain, p is not None, counts)
+        centred, best = reference.centre(emissions[rows])
+        log_z[b], own_p = log_space.one_sequence(centred, chain, p is not None, counts)
+        log_z[b] += best.sum()
         if p is not None:
             p[rows] = own_p
     return counts

@@ -2,13 +2,16 @@
 
 import hashlib
 import logging
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 _logger = logging.getLogger(__name__)
@@ -22,12 +25,28 @@ _SOURCES = sorted([*_PACKAGE.glob("cpu/*.py"), *_PACKAGE.glob("reference/*.py")]
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 
+class _DispensableCache(FunctionCache):
+    """Numba's cache on disk, except that a fault in it only costs a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A serial function that Python calls. It releases the GIL, and is compiled on first use."""
     function.__qualname__ += f"_{_VERSION}"  # names the cache file
     compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
     try:
-        compiled.enable_caching()
+        compiled._cache = _DispensableCache(function)
     except RuntimeError:
         _logger.debug("no writable cache folder: %s stays in memory", function.__name__)
     return compiled

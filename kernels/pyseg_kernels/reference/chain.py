@@ -84,7 +84,19 @@ def log_partition(emissions: Array, lengths: Array, chain: Chain) -> Array:
 
 def _shares(x: Array) -> Array:
     """A softmax over axis 1 that gives zeros where everything is forbidden."""
-    return np.exp(x - np.maximum(log_sum_exp(x, 1), np.finfo(x.dtype).min)[:, None])
+    limits = np.finfo(x.dtype)
+    top = np.maximum(x.max(1, keepdims=True), limits.min)
+    odds = np.exp(x - top)
+    return odds / np.maximum(odds.sum(1, keepdims=True), limits.tiny)
+
+
+def centre(emissions: Array) -> tuple[Array, Array]:
+    """The emissions less each position's best, in doubles, and those bests [N].
+
+    No probability changes, but a position at -1e30 no longer rounds away all that comes after it.
+    """
+    best = np.nan_to_num(emissions.max(1).astype(np.float64), neginf=0)
+    return emissions - best[:, None], best
 
 
 def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Array, Array, Array]:
@@ -93,7 +105,8 @@ def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Ar
     The last two are the gradients of Σ log Z by the emissions and by the transitions. Given tag j
     at t + 1, the tag before it has the probabilities softmax(alpha[t] + transitions[:, j]).
     """
-    alpha = _forward(emissions, lengths, chain, log_sum_exp)
+    centred, best = centre(emissions)
+    alpha = _forward(centred, lengths, chain, log_sum_exp)
     last = last_rows(lengths)
     p = np.empty_like(alpha)
     counts = np.zeros_like(chain.transitions)
@@ -103,7 +116,8 @@ def forward_backward(emissions: Array, lengths: Array, chain: Chain) -> tuple[Ar
         pairs = given_next * p[rows + 1, None]
         p[rows] = pairs.sum(2)
         counts += pairs.sum(0)
-    return log_sum_exp(alpha[last] + chain.end, 1), p, counts
+    taken_out = np.add.reduceat(best, lengths.cumsum() - lengths)
+    return log_sum_exp(alpha[last] + chain.end, 1) + taken_out, p, counts
 
 
 def crf_loss(
