@@ -279,7 +279,7 @@ def test_the_user_s_text_stays_text(visit):
     markup = "</script><img src=x onerror=alert><b>$style</b><!--<script>"
     tab = visit(f"白日&lt依山{markup}", name=markup, as_="text")
     assert tab.texts("img") == []
-    assert shown(tab) == "白日&lt依山$style"  # the model reads across stray tags
+    assert shown(tab) == "白日&lt依山$style<!--"  # the model reads across stray tags
     assert markup in tab.corrected()
     assert tab.text("h1") == markup
 

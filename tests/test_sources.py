@@ -1,5 +1,6 @@
 """Files through the command: Word, encodings, and suffixes that tell the truth."""
 
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from word_files import members, paragraph, run, word_file
 import pyseg
 from pyseg.cli import commands, main
 from pyseg.documents.formats import word
+from pyseg.documents.sources import Source
 
 VERSE = "白日依山盡，黃河入海流。"
 NOTE = "一作邪，非是。"
@@ -103,6 +105,15 @@ def test_a_word_file_that_unpacks_too_far_is_refused(monkeypatch, capsys):
     Path("a.docx").write_bytes(word_file(" " * 10**6))
     assert punctuate("a.docx -o b.docx") == 1
     assert "unpacks to more than 1 MB" in refusal(capsys)
+
+
+def test_reading_a_word_file_takes_memory_in_proportion():
+    Path("a.docx").write_bytes(word_file("<w:p/>"))
+    tracemalloc.start()
+    Source(Path("a.docx")).text()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10**7
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ class Source:
             self._refuse_unreadable(beginning)
         if self.format == "docx" or beginning.startswith(_ZIP_FILE):
             self.format = "docx"
-            self._word_file = beginning + stream.read(word.LARGEST_FILE)
+            self._word_file = beginning + stream.read()
             yield word.unpack(self._word_file)
         else:
             yield from self.decoder.decode(beginning, stream)

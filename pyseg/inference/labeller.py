@@ -19,7 +19,7 @@ from ..models.shared.decoder import Decoder, Inputs, Predictions
 from ..nn import Weight
 from ..text.vocabulary import pad_for_frames
 
-MARGIN = 16  # characters of context that a gap has towards the cut end of a long window
+MARGIN = 10  # characters of context that a gap has towards the cut end of a long window
 BATCH_ROWS = 512  # characters that one thread takes through the network at a time
 # Both are counted in multiply-adds.
 WORTH_COMPILING = 1e10  # what NumPy gets through while Numba would still be loading its kernels

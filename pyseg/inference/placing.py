@@ -24,7 +24,7 @@ from ..text.pairs import ANY_TITLES, QUOTES, TITLES, PairKind, traditional_exces
 from .document_batch import DocumentBatch
 
 STYLES = ("auto", "curly", "corner", "none")
-BONUS = {QUOTES: 0.5, TITLES: 0.0}  # for each pair; see `balanced_tags`
+BONUS = {QUOTES: 0.0, TITLES: 0.25}  # for each pair; see `balanced_tags`
 SEPARATOR_THRESHOLD = 0.5
 # A paragraph's own script decides its style, unless it shows fewer characters of it than this.
 ENOUGH_OF_A_SCRIPT = 1.5

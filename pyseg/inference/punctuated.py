@@ -15,10 +15,12 @@ from ..errors import PysegError
 from ..text.characters import ENDS_SENTENCE, HAN, MARKS, NEWLINE, OPENER, WORD, classify, to_codes
 from ..text.edits import BEFORE, Edits
 from ..text.pairs import PAIRS
-from .document_batch import PARAGRAPH_THRESHOLD
 from .marking import Choices
 
 SOLID_BLOCK = 500  # characters. A longer paragraph is taken for several that were run together.
+# Editors seldom agree on where to cut one, so no place is likely. This gives about as many
+# paragraphs as they make.
+CUT_THRESHOLD = 0.1
 
 # The characters that mean something in each format.
 _SYNTAX = {
@@ -171,7 +173,7 @@ class Punctuated:
         lines = np.searchsorted(line_ends, self.places)
         is_solid = (np.bincount(lines) > SOLID_BLOCK)[lines] & ~document.is_note[lines]
         ends_sentence = ENDS_SENTENCE[self.choices.marks] | ENDS_SENTENCE[self.existing]
-        is_likely = self.probabilities["paragraph_end"][:, 1] > PARAGRAPH_THRESHOLD
+        is_likely = self.probabilities["paragraph_end"][:, 1] > CUT_THRESHOLD
         return is_solid & ends_sentence & is_likely
 
     def _cut(self, gaps: Array) -> list[str]:
