@@ -16,6 +16,7 @@ from pyseg.text.characters import MARKS
 from pyseg.text.vocabulary import Vocabulary
 from pyseg_kernels import Array
 
+from . import ngram_crf
 from .models import VOCABULARY, random_model
 from .timing import Bench, Contenders, Row, check, installed
 
@@ -122,3 +123,4 @@ def run(bench: Bench) -> Iterator[Row]:
         yield from _chains(bench, *shape)
     for shape in SEARCHES[: 1 if bench.quick else None]:
         yield from _searches(bench, *shape)
+    yield from ngram_crf.run(bench)

@@ -65,5 +65,5 @@ def _quantized(network: Any, model: Model) -> Any:
             subset_size=len(batches),
             model_type=nncf.ModelType.TRANSFORMER,
             # It takes the wrong axis for a depthwise convolution's channels. Ours has floats too.
-            ignored_scope=nncf.IgnoredScope(types=["GroupConvolution"], validate=False),
+            ignored_scope=nncf.Scope(types=["GroupConvolution"], validate=False),
         )

@@ -53,6 +53,11 @@ def test_the_peer_s_beam_search_finds_what_pyseg_s_does(monkeypatch):
     assert "pytorch" in peers_checked(decoders, "CLM6 fp32")
 
 
+def test_crfsuite_and_pyseg_both_learn_the_sample():
+    pytest.importorskip("pycrfsuite")
+    assert "crfsuite" in peers_checked(decoders, "n-gram CRF")
+
+
 @pytest.mark.parametrize("name", ["bert", "toy"])
 def test_the_onnx_graphs_compute_what_pyseg_does(name, rng):
     pytest.importorskip("onnxruntime")
