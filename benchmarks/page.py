@@ -15,11 +15,40 @@ SHARED_WORK = {
     "inference": {"default int8 32x128": 4096, "inference default 256x128": 32768},
     "training": {"default": 8192, "training step default": 8192},
 }
+# What the page opens with: a suite and a case, what pyseg does in it, and what the peers do.
+HEADLINES = (
+    ("end-to-end", "command 400000 characters", "a book, with the shipped model", "BERT-base"),
+    ("inference", "large int8 8x254", "the shipped network in int8, a batch", "the same"),
+    ("inference", "large int8 1x19", "the shipped network in int8, a sentence", "the same"),
+    ("inference", "bert-12x768 int8 8x128", "BERT-base in int8, a batch", "the same"),
+    ("inference", "bert-12x768 int8 1x19", "BERT-base in int8, a sentence", "the same"),
+    ("inference", "bert-4x256 int8 16x128", "a small BERT in int8, a batch", "the same"),
+    ("inference", "bert-4x256 int8 1x19", "a small BERT in int8, a sentence", "the same"),
+    ("training", "default", "a training step in int8", "bf16 or fp32"),
+    ("training", "default-fp32", "a training step in fp32", "the same"),
+)
+NOT_RIVALS = ("numpy", "import-numba")  # pyseg's own reference, and a floor
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
     rule = ["---"] * left + ["--:"] * (len(header) - left)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 1 else f"*{ratio:.2f}*"
+
+
+def _headlines(records: Sequence[Record]) -> str:
+    lines = []
+    for record in records:
+        for suite, case, ours, theirs in HEADLINES:
+            rows = [row for row in record.rows if (record.suite, row.case) == (suite, case)]
+            if rivals := [row for row in rows if row.peer not in NOT_RIVALS]:
+                fastest = min(rivals, key=lambda row: row.peer_seconds)
+                lines.append([ours, theirs, fastest.peer, record.hardware, _ratio(fastest.ratio)])
+    header = ("pyseg runs", "the peers run", "fastest peer", "hardware", "its time over pyseg's")
+    return table(header, lines, left=4)
 
 
 def _figures(record: Record) -> str:
@@ -29,7 +58,7 @@ def _figures(record: Record) -> str:
         cells = cases.setdefault(row.case, {"case": row.case, "ms": milliseconds(row.seconds)})
         cells["of peak"] = f"{row.share_of_peak:.0%}" if row.share_of_peak else ""
         cells["error"] = "" if row.error is None else f"{row.error:.0e}"
-        cells[row.peer] = f"{row.ratio:.2f}" if row.ratio >= 1 else f"*{row.ratio:.2f}*"
+        cells[row.peer] = _ratio(row.ratio)
     names = dict.fromkeys(name for cells in cases.values() for name in cells)
     header = [name for name in names if any(cells.get(name) for cells in cases.values())]
     return table(header, ([cells.get(name, "") for name in header] for cells in cases.values()))
@@ -65,7 +94,11 @@ def _suite(name: str, records: Sequence[Record]) -> Iterator[str]:
 
 
 def text(records: Sequence[Record]) -> str:
-    summaries = {"machines": _machines(records), "back-ends": _back_ends(records)}
+    summaries = {
+        "headlines": _headlines(records),
+        "machines": _machines(records),
+        "back-ends": _back_ends(records),
+    }
     return re.sub(
         r"(?m)^\{(.+)\}$",
         lambda slot: (
