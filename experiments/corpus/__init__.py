@@ -1,0 +1,1 @@
+"""Building a corpus from clones of public collections. docs/corpus.md is the manual."""
