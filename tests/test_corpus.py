@@ -180,6 +180,7 @@ SENTENCE = "學而時習之，不亦說乎？"
             "论语",
             "classics",
         ),
+        (readers.shelved({"*": "medicine"}), {"难经.txt": SENTENCE}, "难经", "medicine"),
         (readers.tls_medicine, {"data/KR/KR3/KR3e/a/1.xml": TEI}, "难经", "medicine"),
         (
             readers.poetry,

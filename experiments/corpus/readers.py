@@ -49,10 +49,10 @@ def _padded(number: regex.Match[str]) -> str:
 
 
 def shelved(genres: Mapping[str, str]) -> Callable[[Path], Iterator[Book]]:
-    """For SHELF/TITLE.txt, given the genre of each shelf. "*" stands for every other shelf."""
+    """For SHELF/TITLE.txt, given the genre of each shelf. "*" stands for every other file."""
 
     def books(clone: Path) -> Iterator[Book]:
-        for file in _in_order(clone.glob("*/**/*.txt")):
+        for file in _in_order(clone.rglob("*.txt")):
             shelf = file.relative_to(clone).parts[0]
             genre = genres.get(shelf, genres.get("*"))
             if genre:
