@@ -12,13 +12,16 @@ from pathlib import Path
 import numpy as np
 
 import pyseg
+from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
 from . import formats
+from .inference import runtimes
 from .models import SYSTEMS, VOCABULARY, random_model
-from .timing import Bench, Contenders, Row, installed
+from .timing import Bench, Contenders, Row
 
 BOOK, BERT_SHARE = 400_000, 2048  # characters. BERT's time for its share is scaled up to the book.
+BERT_BATCH = (8, 128)
 
 
 def _text(size: int) -> str:
@@ -48,21 +51,16 @@ def _check(case: str, text: str, run: Callable[[], str | bytes]) -> None:
 
 def _bert() -> Contenders:
     """The usual punctuator's forward pass alone, on BERT_SHARE characters with no overlap."""
-    if not installed("onnx", "onnxruntime"):
-        return {}
-    from . import onnx_graph, onnx_peer
+    model = random_model(SYSTEMS["bert-12x768"])
+    ids = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE).reshape(-1, *BERT_BATCH)
 
-    ids = np.random.default_rng(0).integers(VOCABULARY, size=BERT_SHARE)
+    def read_all(logits: Callable[[Array], Array]) -> list[Array]:
+        return [logits(batch) for batch in ids]
+
     peers: Contenders = {}
-    for attention in onnx_graph.FUSED:
-        logits = onnx_peer.predictor(random_model(SYSTEMS["bert-12x768"]), "int8", attention)
-        for count, length in ((4, 64), (8, 128)):
-            batches = ids.reshape(-1, count, length)
-            logits(batches[0])
-            name = f"onnxruntime/BERT 12x768 int8, {attention}, {count}x{length}"
-            peers[name] = partial(
-                lambda logits, batches: list(map(logits, batches)), logits, batches
-            )
+    for name, logits in runtimes(model, "int8").items():
+        logits(ids[0])
+        peers[name] = partial(read_all, logits)
     return peers
 
 
@@ -89,9 +87,9 @@ def run(bench: Bench) -> Iterator[Row]:
                 arguments += ["--threads", str(thread_count())]
                 command = partial(_python, *arguments, cold=cold)
                 _check(case, text, command)
-                peers: Contenders = {"import-numba": partial(_python, "-c", "import numba")}
-                for row in bench.race(case, command, peers | (_bert() if size == BOOK else {})):
-                    scale = size / BERT_SHARE if row.peer == "onnxruntime" else 1
+                floor: Contenders = {"import-numba": partial(_python, "-c", "import numba")}
+                for row in bench.race(case, command, floor | (_bert() if size == BOOK else {})):
+                    scale = size / BERT_SHARE if row.peer not in floor else 1
                     yield replace(
                         row, peer_seconds=scale * row.peer_seconds, ratio=scale * row.ratio
                     )

@@ -21,16 +21,9 @@ SHAPES = {  # sequences × length
 QUICK_SHAPES = {"bert-4x256": [(4, 64), (2, 128), (16, 128)], "default": [(8, 128)]}
 
 
-def _peers(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
-    """Each at this precision. Against int8, PyTorch may use whichever of its own is fastest."""
-    peers: dict[str, Callable[[Array], Array]] = {
-        "numpy": Segmenter(model, "numpy", precision).logits
-    }
-    if installed("torch"):
-        from . import torch_peer
-
-        for setting in torch_peer.settings_against(precision):
-            peers[f"pytorch/{setting}"] = torch_peer.predictor(model, setting)
+def runtimes(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
+    """The inference engines that are installed, in each of their settings."""
+    peers = {}
     if installed("onnx", "onnxruntime"):
         from . import onnx_peer
 
@@ -42,6 +35,19 @@ def _peers(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
         for setting, predictor in openvino_peer.predictors(model, precision).items():
             peers[f"openvino/{setting}"] = predictor
     return peers
+
+
+def _peers(model: Model, precision: str) -> dict[str, Callable[[Array], Array]]:
+    """Each at this precision. Against int8, PyTorch may use whichever of its own is fastest."""
+    peers: dict[str, Callable[[Array], Array]] = {
+        "numpy": Segmenter(model, "numpy", precision).logits
+    }
+    if installed("torch"):
+        from . import torch_peer
+
+        for setting in torch_peer.settings_against(precision):
+            peers[f"pytorch/{setting}"] = torch_peer.predictor(model, setting)
+    return peers | runtimes(model, precision)
 
 
 def run(bench: Bench) -> Iterator[Row]:

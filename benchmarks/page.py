@@ -41,8 +41,8 @@ def _ratio(ratio: float) -> str:
 
 def _headlines(records: Sequence[Record]) -> str:
     lines = []
-    for record in records:
-        for suite, case, ours, theirs in HEADLINES:
+    for suite, case, ours, theirs in HEADLINES:
+        for record in records:
             rows = [row for row in record.rows if (record.suite, row.case) == (suite, case)]
             if rivals := [row for row in rows if row.peer not in NOT_RIVALS]:
                 fastest = min(rivals, key=lambda row: row.peer_seconds)

@@ -155,6 +155,7 @@ def test_where_the_chunks_end_makes_no_difference(oracle, seed):
 def test_an_endless_paragraph_is_cut_where_its_marks_make_no_difference(
     oracle, monkeypatch, line_end
 ):
+    monkeypatch.setattr(cutter, "LOOKAHEAD", 8000)
     monkeypatch.setattr(cutter, "LONGEST_LINE", 2 * cutter.LOOKAHEAD)
     monkeypatch.setattr(passages, "LONGEST_PASSAGE", cutter.LOOKAHEAD)
     text = re.sub("(.{21})", f"\\1{line_end}", bare(EDITION.splitlines()[1]) * 1200)

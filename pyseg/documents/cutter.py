@@ -15,7 +15,10 @@ from .formats.plain import MORE, find_lines
 from .lines import Line
 from .passages import group_lines
 
-LOOKAHEAD = 8_000  # characters that are looked at together; more, until a passage ends in them
+# The characters that are looked at together; more, until a passage ends in them. The unfinished
+# one is parsed again, so a long look wastes less, but it keeps a live stream waiting.
+LOOKAHEAD = 32_000
+LIVE_LOOKAHEAD = 8_000
 DOUBLE_SPACED = 3  # a passage that has so many lines before blank ones will probably go on
 LONGEST_LINE = 128_000  # characters, not counting signs
 
@@ -28,11 +31,12 @@ _SAFE_CUT = regex.compile(
 class Cutter:
     """Cuts plain text into documents, as far as it has arrived."""
 
-    def __init__(self, mode: str, mandoku: bool) -> None:
+    def __init__(self, mode: str, mandoku: bool, live: bool) -> None:
         self.mandoku = mandoku
         self.mode = mode
         self.waiting = ""
-        self.lookahead = LOOKAHEAD
+        self.first_lookahead = LIVE_LOOKAHEAD if live else LOOKAHEAD
+        self.lookahead = self.first_lookahead
         self.before: list[Line] = []  # the last few lines, which the next are compared with
 
     def add(self, chunk: str) -> Iterator[Document]:
@@ -50,7 +54,7 @@ class Cutter:
             if document:
                 yield document
                 start += len(document.text)
-                self.lookahead = LOOKAHEAD
+                self.lookahead = self.first_lookahead
             else:
                 self.lookahead *= 2
         self.waiting = text[start:]

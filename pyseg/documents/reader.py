@@ -69,7 +69,7 @@ def read(
     if format != "text":
         yield _documents(text, format, how)
         return
-    cutter = Cutter(how.line_mode, plain.is_mandoku(text))
+    cutter = Cutter(how.line_mode, plain.is_mandoku(text), live)
     for chunk in chain([text], chunks):
         yield cutter.add(chunk)
         if live:
