@@ -7,7 +7,7 @@ python docs/examples/pandas_pipeline.py FILE.csv   on a table with the columns b
 
 import sys
 
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 
 import pyseg
 
