@@ -5,9 +5,12 @@
 Pre-training (`shared/pretraining.py`) restores masked characters. Fine-tuning (`shared/tags.py`)
 predicts the tags, alone or under a CRF, with or without a BiLSTM before the output layer. A BERT
 that is imported from Hugging Face predicts marks instead (`shared/marks.py`).
+
+The network is the standard one. Its initial weights are not: see `start_on_neighbours`.
 """
 
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import ClassVar
 
 import numpy as np
@@ -30,6 +33,13 @@ from .model import Model
 from .shared.network import Encoder
 from .shared.recipe import Recipe, Settings
 from .shared.transformer import Transformer
+
+# For `start_on_neighbours`.
+POSITION_CHANNELS = 32
+AMPLITUDE = 1.4  # which gives a sinusoid the variance of the other channels, 1
+FREQUENCIES = (0.9 * np.pi, 0.9 * np.pi / 40)  # the highest and the lowest, in radians a position
+SHARPNESS = 1.6  # multiplies the queries and the keys
+OFFSETS = (1, -1, 2, -2, 3, -3)  # where the heads look, in turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +99,40 @@ class BertEmbeddings(Layer):
         return x, backward
 
 
+def start_on_neighbours(embeddings: BertEmbeddings, attentions: list[SelfAttention]) -> None:
+    """Change random weights so that each head starts by looking at a neighbouring character.
+
+    From random weights, BERT spends millions of characters on finding out which positions are
+    neighbours. So some channels are given to sinusoids p(t) = (cos ωt, sin ωt), for several ω, as
+    in Vaswani et al. (2017). Turning p(t) by the angle ωd gives p(t + d). A head whose query is
+    p(t + d) and whose key is p(s) has the score Σ cos ω(t + d - s), which peaks at s = t + d.
+    """
+    position_table = embeddings.positions.table.value  # [T, C]
+    length, width = position_table.shape
+    heads = attentions[0].heads
+    pairs = min(POSITION_CHANNELS, width // heads, width // 4) // 2
+    cosines = np.arange(pairs)  # the numbers of their channels
+    sines = pairs + cosines
+    frequencies = np.geomspace(*FREQUENCIES, pairs)
+
+    angles = np.arange(length)[:, None] * frequencies
+    position_table[:] = 0
+    position_table[:, cosines] = AMPLITUDE * np.cos(angles)
+    position_table[:, sines] = AMPLITUDE * np.sin(angles)
+    embeddings.characters.table.value[:, : 2 * pairs] = 0
+
+    offsets = cycle(OFFSETS)
+    for attention in attentions:
+        weight = attention.qkv.weight.value.reshape(width, 3, heads, -1)  # [C, 3, H, D]
+        for head in range(heads):
+            turn = next(offsets) * frequencies
+            cos = np.diag(np.cos(turn))
+            sin = np.diag(np.sin(turn))
+            query, key, _ = weight[: 2 * pairs, :, head, : 2 * pairs].swapaxes(0, 1)
+            query[:] = SHARPNESS * np.block([[cos, sin], [-sin, cos]])
+            key[:] = SHARPNESS * np.eye(2 * pairs)
+
+
 class BertEncoder(Encoder):
     def __init__(self, ops: Backend, config: Bert, vocabulary_size: int) -> None:
         self.width = config.width
@@ -107,6 +151,10 @@ class BertEncoder(Encoder):
 
     def hidden_layers(self) -> list[Layer]:
         return list(self.blocks)
+
+    def initialize(self, rng: np.random.Generator) -> None:
+        super().initialize(rng)
+        start_on_neighbours(self.embeddings, [block.attention for block in self.blocks])
 
     def __call__(
         self, ids: Array, lengths: Array, rng: Rng = None, segments: Array | None = None
@@ -132,8 +180,10 @@ class BertEncoder(Encoder):
         return x, backward
 
 
-SMALL = Bert(layers=4, width=256, heads=4, hidden=1024, positions=128)
-TAGGER = Model(SMALL, tags="bi", window=64)
+# Yu et al. have dropout, and the tags B and I. A CPU does not see its text twice, so dropout only
+# slows it down. And six tags teach more from each character.
+SMALL = Bert(layers=4, width=256, heads=4, hidden=1024, positions=128, dropout=0.0)
+TAGGER = Model(SMALL, tags="six", window=64)
 SETTINGS = Settings(
     batch_size=4096,
     learning_rate=0.002,

@@ -64,16 +64,22 @@ class Layer:
 
     def parameters(self) -> dict[str, Parameter]:
         """Every parameter, by its path, such as "blocks.0.attention.qkv.weight"."""
-        found = {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
+        found = self._own_parameters()
         for prefix, child in self.children():
             for name, parameter in child.parameters().items():
                 found[f"{prefix}.{name}"] = parameter
         return found
 
+    def _own_parameters(self) -> dict[str, Parameter]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
+
     def initialize(self, rng: np.random.Generator) -> None:
-        for parameter in self.parameters().values():
+        """Set the weights that training starts from."""
+        for parameter in self._own_parameters().values():
             noise = rng.standard_normal(parameter.value.shape, np.float32)
             parameter.value[:] = parameter.mean + parameter.std * noise
+        for _, child in self.children():
+            child.initialize(rng)
 
     def weights(self) -> dict[str, Array]:
         return {name: parameter.value for name, parameter in self.parameters().items()}
