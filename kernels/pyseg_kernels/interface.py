@@ -28,6 +28,32 @@ class Rotary(NamedTuple):
     sin: Array
 
 
+class BlockWeights(NamedTuple):
+    """Of one Transformer block. A linear map is (weight, bias), and a norm is (gain, bias)."""
+
+    qkv: tuple[Array, Array]
+    out: tuple[Array, Array]
+    attention_norm: tuple[Array, Array]
+    taps: Array | None  # of a convolution before the feed-forward
+    up: tuple[Array, Array]
+    down: tuple[Array, Array]
+    feed_forward_norm: tuple[Array, Array]
+
+
+class Transformer(NamedTuple):
+    """All that a back end needs in order to run a series of blocks as one operation."""
+
+    blocks: Sequence[BlockWeights]
+    heads: int
+    rotary: Rotary | None
+    eps: float
+    pre_norm: bool
+
+
+# That operation: (x, norm(x), lengths) -> the last block's norm(x). It may overwrite its inputs.
+FusedBlocks: TypeAlias = Callable[[Array, Array, Array], Array]
+
+
 class Chain(NamedTuple):
     """The scores of a linear chain of tags, in contiguous doubles."""
 
@@ -87,6 +113,7 @@ class Attention(Protocol):
     def attention_backward(
         self, dy: Array, saved: Saved, lengths: Array, rotary: Rotary | None = ...
     ) -> Array: ...
+    def fuse_blocks(self, transformer: Transformer, precision: str) -> FusedBlocks | None: ...
 
 
 class SmallLayers(Protocol):

@@ -2,7 +2,7 @@
 
 Kernels are serial and release the GIL, and each thread takes its own sequences through a whole
 model. That needs no barrier between layers, and unlike Numba's `prange` it is safe both under
-other threads and after `fork`. Only when sequences are too few to go round is a product shared.
+other threads and after `fork`. Only when sequences are too few to go round is one of them shared.
 """
 
 import os
@@ -68,6 +68,12 @@ def _start_workers() -> None:
         worker.start()
 
 
+def offer(job: Callable[[], None]) -> None:
+    """Have a thread of the pool run this when it is free. Nothing waits for it."""
+    _start_workers()
+    _jobs.put(job)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """[function(item) for item in items], shared between the caller and the pool.
 
@@ -90,8 +96,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         _threads_per_item.reset(outer)
 
     for _ in range(min(_count, len(items)) - 1):
-        _start_workers()
-        _jobs.put(take_items)
+        offer(take_items)
     take_items()
     for _ in items:
         if error := outcomes.get():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyseg_kernels import Backend, reference
+from pyseg_kernels import reference
 
 from ..arrays import Array, first_rows, split_evenly
 from ..backends import CPU_BACKENDS, choose_backend, choose_precision, using
@@ -132,7 +132,7 @@ class Labeller:
             wanted &= places < stops[batch].repeat(part.lengths)
             rows[edges[batch.start] : edges[batch.stop]] = found[wanted]
 
-        decoder.ops.parallel_map(read_batch, self._batches(decoder.ops, windows.lengths))
+        decoder.ops.parallel_map(read_batch, self._batches(decoder, windows.lengths))
         return rows
 
     def logits(self, ids: ArrayLike) -> Array:
@@ -149,11 +149,14 @@ class Labeller:
                 rows, _ = decoder.network(ids[batch].ravel(), lengths[batch])
                 logits[batch] = decoder.ops.to_host(rows).reshape(-1, *logits.shape[1:])
 
-            decoder.ops.parallel_map(read_batch, self._batches(decoder.ops, lengths))
+            decoder.ops.parallel_map(read_batch, self._batches(decoder, lengths))
         return logits
 
-    def _batches(self, ops: Backend, lengths: Array) -> list[slice]:
+    def _batches(self, decoder: Decoder, lengths: Array) -> list[slice]:
+        ops = decoder.ops
         rows = ops.rows_at_a_time(BATCH_ROWS * self.model.system.batch_factor)
+        if decoder.network.encoder.fused and lengths.sum() < rows:
+            return [slice(0, len(lengths))]  # which the threads share more evenly than sequences
         return split_evenly(lengths, rows, ops.workers())
 
     @contextmanager

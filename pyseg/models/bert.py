@@ -28,6 +28,8 @@ from ..nn import (
     PostNormBlock,
     Rng,
     SelfAttention,
+    freeze_blocks,
+    no_backward,
 )
 from .model import Model
 from .shared.network import Encoder
@@ -149,6 +151,10 @@ class BertEncoder(Encoder):
             for _ in range(config.layers)
         ]
 
+    def freeze(self, precision: str) -> None:
+        self.embeddings.freeze(precision)
+        self.fused = freeze_blocks(self.blocks, precision)
+
     def hidden_layers(self) -> list[Layer]:
         return list(self.blocks)
 
@@ -161,6 +167,9 @@ class BertEncoder(Encoder):
     ) -> tuple[Array, Backward]:
         """Without `segments` [N], every character is in the first passage."""
         x, embeddings_backward = self.embeddings(ids, lengths, rng, segments)
+        if self.fused:
+            return self.fused(x, x, lengths), no_backward
+
         training = rng is not None
         backwards = []
         for block in self.blocks:

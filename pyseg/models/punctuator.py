@@ -32,6 +32,8 @@ from ..nn import (
     PreNormBlock,
     Rng,
     SelfAttention,
+    freeze_blocks,
+    no_backward,
 )
 from ..text.hints import SIZES
 from .model import Model
@@ -174,6 +176,10 @@ class PunctuatorEncoder(Encoder):
             for _ in range(config.layers)
         ]
 
+    def freeze(self, precision: str) -> None:
+        self.embeddings.freeze(precision)
+        self.fused = freeze_blocks(self.blocks, precision)
+
     def hidden_layers(self) -> list[Layer]:
         return list(self.blocks)
 
@@ -186,6 +192,9 @@ class PunctuatorEncoder(Encoder):
         hints: Array | None = None,
     ) -> tuple[Array, Backward]:
         x, normed, embeddings_backward = self.embeddings(ids, lengths, rng, segments, hints)
+        if self.fused:
+            return self.fused(x, normed, lengths), no_backward
+
         training = rng is not None
         backwards = []
         for block in self.blocks:

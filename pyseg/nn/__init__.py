@@ -1,11 +1,11 @@
 """Layers. Calling one returns its output and its backward pass, as a closure."""
 
 from .attention import SelfAttention
-from .basic import Convolution, Dropout, Embedding, LayerNorm, Linear
+from .basic import Convolution, Dropout, Embedding, LayerNorm, Linear, no_backward
 from .crf import CRF
 from .layer import Backward, Layer, Parameter, Rng, Table, Weight
 from .recurrent import GRU, LSTM
-from .transformer import FeedForward, PostNormBlock, PreNormBlock
+from .transformer import FeedForward, PostNormBlock, PreNormBlock, freeze_blocks
 
 __all__ = [
     "CRF",
@@ -26,4 +26,6 @@ __all__ = [
     "SelfAttention",
     "Table",
     "Weight",
+    "freeze_blocks",
+    "no_backward",
 ]

@@ -1,6 +1,9 @@
 """The Transformer block (Vaswani et al. 2017), with its normalisation after or before each part."""
 
+from collections.abc import Sequence
+
 from pyseg_kernels import Array, Backend
+from pyseg_kernels.interface import BlockWeights, FusedBlocks, Transformer
 
 from .attention import SelfAttention
 from .basic import Convolution, Dropout, LayerNorm, Linear
@@ -52,6 +55,24 @@ class Block(Layer):
         self.feed_forward = feed_forward
         self.feed_forward_norm = LayerNorm(ops, width, eps)  # comes after the feed-forward
         self.dropout = Dropout(ops, dropout)
+
+    def block_weights(self) -> BlockWeights:
+        def weight_and_bias(linear: Linear) -> tuple[Array, Array]:
+            return linear.weight.value, linear.bias.value
+
+        def gain_and_bias(norm: LayerNorm) -> tuple[Array, Array]:
+            return norm.gain.value, norm.bias.value
+
+        convolution = self.feed_forward.convolution
+        return BlockWeights(
+            qkv=weight_and_bias(self.attention.qkv),
+            out=weight_and_bias(self.attention.out),
+            attention_norm=gain_and_bias(self.attention_norm),
+            taps=convolution.taps.value if convolution else None,
+            up=weight_and_bias(self.feed_forward.up),
+            down=weight_and_bias(self.feed_forward.down),
+            feed_forward_norm=gain_and_bias(self.feed_forward_norm),
+        )
 
 
 class PostNormBlock(Block):
@@ -115,3 +136,24 @@ class PreNormBlock(Block):
             return dsum, dnormed
 
         return x, normed, backward
+
+
+def freeze_blocks(blocks: Sequence[Block], precision: str) -> FusedBlocks | None:
+    """Prepare like blocks for inference.
+
+    Returns one faster operation that does the work of them all, if the back end has one. That
+    does not call the layers above. So if you change what a block computes, do not call this.
+    """
+    first = blocks[0]
+    transformer = Transformer(
+        [block.block_weights() for block in blocks],
+        first.attention.heads,
+        first.attention.rotary,
+        first.attention_norm.eps,
+        pre_norm=isinstance(first, PreNormBlock),
+    )
+    fused = first.attention.ops.fuse_blocks(transformer, precision)
+    if not fused:
+        for block in blocks:
+            block.freeze(precision)
+    return fused

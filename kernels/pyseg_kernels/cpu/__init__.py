@@ -11,6 +11,7 @@ Kernels are written in terms of vectors and tiles, which these files add to Numb
     bfloat16    rounding to bfloat16
 
 Around them, jit compiles and caches, memory reuses arrays, and spinlock eases the wait for the GIL.
+blocks joins the kernels of a whole Transformer into one, which team lets several threads run.
 """
 
 # ruff: noqa: F401
@@ -28,6 +29,7 @@ from ..reference.embedding import bigram_buckets, scatter
 from ..threads import parallel_map
 from .attention import attention, attention_backward, training_attention
 from .beams import keep_best
+from .blocks import fuse_blocks
 from .classes import class_linear
 from .convolution import convolve, convolve_backward
 from .dropout import dropout

@@ -4,7 +4,6 @@ import math
 
 from .. import Array
 from ..reference.activation import COARSE_FIT, COARSE_RANGE, COARSE_SLOPE_FIT, GELU_FIT, GELU_RANGE
-from ..reference.int16 import EXP2_FIT as COARSE_EXP2_FIT
 from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
@@ -21,6 +20,7 @@ from .vector import (
 LOG2_E = math.log2(math.e)
 # 2^f for f within ±1/2, to 1e-7
 _EXP2_FIT = (1.0, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423)
+_COARSE_EXP2_FIT = (1.0, 0.693283, 0.2422114, 0.05500896)  # to 1e-4
 EXPONENT_ROUNDER = ROUNDER + 127  # also adds the bias of a float's exponent
 _FLOOR = -64.0  # 2^-64 is as good as zero, and its products stay clear of slow denormal numbers
 _SATURATED = 30.0  # a gate of 2^-30 is shut, and products of a few such are still not denormal
@@ -95,7 +95,7 @@ def coarse_exp(x: Vector, scale: float) -> Vector:
     power = maximum(x * (scale * LOG2_E), _FLOOR)
     rounded = power + EXPONENT_ROUNDER
     fraction = power - (rounded - EXPONENT_ROUNDER)
-    return shift_to_exponent(rounded) * _polynomial(fraction, COARSE_EXP2_FIT)
+    return shift_to_exponent(rounded) * _polynomial(fraction, _COARSE_EXP2_FIT)
 
 
 @inline

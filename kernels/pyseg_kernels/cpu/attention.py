@@ -1,17 +1,18 @@
-"""Attention in floats, and the choice between that, int16.py and bf16_attention.py.
+"""Attention in floats, and the choice between that, int8_attention.py and bf16_attention.py.
 
 Each takes one head of one sequence at a time, so that its scores never leave the cache.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import Array
 from ..interface import Rotary
-from . import bf16_attention
+from . import bf16_attention, int8_attention
 from .access import load, load_tile, store
 from .activation import exp
-from .int16 import int16_attention
-from .jit import kernel, subroutine
+from .jit import either, inline, kernel, subroutine
 from .memory import empty
 from .product import multiply, pack_columns, pack_rows, panel_shape, whole_vectors
 from .softmax import QUERIES, padded, row_maxima
@@ -20,22 +21,37 @@ from .target import LANES, ROWS
 from .vector import fill, fma, swap_pairs, total
 
 
-@kernel
-def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
-    release_spinlock()
-    _, _, heads, width = qkv.shape
-    first = 0
-    for length in lengths:
-        for t in range(length):
-            for j in range(0, width, LANES):
-                cosine = load(cos, (t, j))
-                sine = load(sin, (t, j))
-                for part in range(2):  # the queries and the keys
-                    for h in range(heads):
-                        x = load(qkv, (first + t, part, h, j))
-                        store(qkv, (first + t, part, h, j), x * cosine + swap_pairs(x) * sine)
-        first += length
-    acquire_spinlock()
+class Scratch(NamedTuple):
+    """For one head of one sequence."""
+
+    keys: Array  # the panels of kᵀ
+    values: Array  # and of v
+    scores: Array  # [QUERIES, T]
+
+
+AnyScratch = Scratch | int8_attention.Scratch
+
+
+def attention_scratch(longest: int, width: int, precision: str) -> AnyScratch:
+    if precision == "int8":
+        return int8_attention.scratch(longest, width)
+    return Scratch(
+        keys=empty(panel_shape(width, longest)),
+        values=empty(panel_shape(longest, width)),
+        scores=empty((QUERIES, padded(longest))),
+    )
+
+
+@subroutine
+def _rotate_rows(x: Array, rotary: Rotary | None) -> None:
+    """x [T, D], in place."""
+    if rotary is None:
+        return
+    for t in range(len(x)):
+        for j in range(0, x.shape[1], LANES):
+            value = load(x, (t, j))
+            turned = value * load(rotary.cos, (t, j)) + swap_pairs(value) * load(rotary.sin, (t, j))
+            store(x, (t, j), turned)
 
 
 @subroutine
@@ -53,24 +69,40 @@ def softmax_rows(scores: Array, length: int, scale: float) -> None:
             store(scores, (i, j), load_tile(scores, (i, j)) * share)
 
 
-@kernel
-def _forward(
-    qkv: Array, lengths: Array, keys: Array, values: Array, scores: Array, y: Array
+def _attend_in_floats(room: Scratch, q: Array, k: Array, v: Array, out: Array) -> None:
+    length, width = q.shape
+    pack_columns(k, room.keys)
+    pack_rows(v, room.values)
+    for top in range(0, length, QUERIES):
+        queries = slice(top, min(top + QUERIES, length))
+        p = room.scores[: queries.stop - top, : whole_vectors(length)]
+        multiply(q[queries], room.keys, out=p)
+        softmax_rows(p, length, 1 / np.sqrt(width))
+        multiply(p[:, :length], room.values, out=out[queries])
+
+
+_attend = either({Scratch: _attend_in_floats, int8_attention.Scratch: int8_attention.attend})
+
+
+@inline
+def rotate_and_attend(
+    q: Array, k: Array, v: Array, rotary: Rotary | None, room: AnyScratch, out: Array
 ) -> None:
+    """One head of one sequence. q, k, v and out are [T, D]."""
+    _rotate_rows(q, rotary)
+    _rotate_rows(k, rotary)
+    _attend(room, q, k, v, out)
+
+
+@kernel
+def _forward(qkv: Array, lengths: Array, rotary: Rotary | None, room: AnyScratch, y: Array) -> None:
     release_spinlock()
-    scale = 1 / np.sqrt(qkv.shape[3])
     first = 0
     for length in lengths:
         rows = slice(first, first + length)
         for h in range(qkv.shape[2]):
-            pack_columns(qkv[rows, 1, h], keys)
-            pack_rows(qkv[rows, 2, h], values)
-            for top in range(0, length, QUERIES):
-                queries = slice(first + top, first + min(top + QUERIES, length))
-                p = scores[: queries.stop - queries.start, : whole_vectors(length)]
-                multiply(qkv[queries, 0, h], keys, out=p)
-                softmax_rows(p, length, scale)
-                multiply(p[:, :length], values, out=y[queries, h])
+            q, k, v = qkv[rows, 0, h], qkv[rows, 1, h], qkv[rows, 2, h]
+            rotate_and_attend(q, k, v, rotary, room, y[rows, h])
         first += length
     acquire_spinlock()
 
@@ -89,7 +121,14 @@ def _softmax_backward(p: Array, dp: Array, length: int, scale: float) -> None:
 
 @kernel
 def _backward(
-    dy: Array, qkv: Array, lengths: Array, wide: Array, tall: Array, scores: Array, dqkv: Array
+    dy: Array,
+    qkv: Array,
+    lengths: Array,
+    inverse: Rotary | None,
+    wide: Array,
+    tall: Array,
+    scores: Array,
+    dqkv: Array,
 ) -> None:
     """`wide` has room for the panels of a matrix [D, T], and `tall` for those of one [T, D]."""
     release_spinlock()
@@ -114,6 +153,8 @@ def _backward(
             multiply(ds.T[:length], tall, out=dk)
             pack_rows(dy[rows, h], tall)
             multiply(p.T[:length], tall, out=dv)
+            _rotate_rows(dq, inverse)
+            _rotate_rows(dk, inverse)
         first += length
     acquire_spinlock()
 
@@ -121,17 +162,10 @@ def _backward(
 def attention(
     qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "fp32"
 ) -> Array:
-    if precision == "int8":
-        return int16_attention(qkv, lengths, rotary)
-    if rotary:
-        rotate(qkv, lengths, rotary.cos, rotary.sin)
     rows, _, heads, width = qkv.shape
-    longest = max(lengths.tolist())
-    keys = empty(panel_shape(width, longest))
-    values = empty(panel_shape(longest, width))
-    scores = empty((QUERIES, padded(longest)))
+    room = attention_scratch(max(lengths.tolist()), width, precision)
     y = empty((rows, heads, width))
-    _forward(qkv, lengths, keys, values, scores, y)
+    _forward(qkv, lengths, rotary, room, y)
     return y
 
 
@@ -155,7 +189,6 @@ def attention_backward(
     tall = empty(panel_shape(longest, width))
     scores = empty((2, longest, padded(longest)))
     dqkv = empty(qkv.shape)
-    _backward(dy, qkv, lengths, wide, tall, scores, dqkv)
-    if rotary:
-        rotate(dqkv, lengths, rotary.cos, -rotary.sin)
+    inverse = Rotary(rotary.cos, -rotary.sin) if rotary else None
+    _backward(dy, qkv, lengths, inverse, wide, tall, scores, dqkv)
     return dqkv

@@ -1,12 +1,11 @@
 """The loop inside a matrix product, for every type of number.
 
 Narrow numbers are packed along the summed axis, so that an element is always four bytes and one
-tile serves them all. The types of the elements and of the sums say what they are:
+tile serves them all. The type of the elements says what they are:
 
-    float32 elements                    floats
-    int32 elements                      four int8 each
-    uint32 elements, integer sums       two int16 each
-    uint32 elements, float sums         two bfloat16 each
+    float32     floats
+    int32       four int8 each, whose sums are int32
+    uint32      two bfloat16 each, whose sums are floats
 """
 
 from functools import reduce
@@ -45,7 +44,7 @@ def _dot_quads(builder: Any, sums: Any, a: Any, b: Any) -> Any:
         name = f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}"
         return call(builder, name, sums.type, sums, a, b)
     if BYTE_DOT == "portable":
-        return _widened_dot(builder, sums, a, b, count=4)
+        return _widened_dot(builder, sums, a, b)
     a = builder.bitcast(a, ir.VectorType(I8, 4 * REGISTER_LANES))
     b = builder.bitcast(b, a.type)
     if BYTE_DOT == "sdot":
@@ -74,22 +73,14 @@ def _dot_quads_without_vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     return builder.add(sums, call(builder, multiply_words, sums.type, pairs, ones))
 
 
-def _widened_dot(builder: Any, sums: Any, a: Any, b: Any, count: int) -> Any:
-    """In plain LLVM: sums + the dot product of the `count` numbers in each lane of a and of b."""
-    size = count * REGISTER_LANES
-    narrow = ir.VectorType(ir.IntType(32 // count), size)
+def _widened_dot(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """In plain LLVM, for any processor."""
+    size = 4 * REGISTER_LANES
+    narrow = ir.VectorType(I8, size)
     wide = ir.VectorType(I32, size)
     products = builder.mul(*(builder.sext(builder.bitcast(x, narrow), wide) for x in (a, b)))
-    parts = (shuffle(builder, products, products, range(i, size, count)) for i in range(count))
+    parts = (shuffle(builder, products, products, range(i, size, 4)) for i in range(4))
     return builder.add(sums, reduce(builder.add, parts))
-
-
-def _dot_pairs(builder: Any, sums: Any, a: Any, b: Any) -> Any:
-    """In each lane of one register, sums + the dot product of a's two int16 with b's."""
-    if BYTE_DOT.startswith("vnni"):
-        name = f"llvm.x86.avx512.vpdpwssd.{32 * REGISTER_LANES}"
-        return call(builder, name, sums.type, sums, a, b)
-    return _widened_dot(builder, sums, a, b, count=2)  # LLVM finds pmaddwd or smull by itself
 
 
 def _dot_bf16(builder: Any, sums: Any, a: Any, b: Any) -> Any:
@@ -99,16 +90,11 @@ def _dot_bf16(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, a, b)
 
 
-def _multiply_add(builder: Any, sums_dtype: Any, dtype: Any, sums: Any, a: Any, b: Any) -> Any:
+def _multiply_add(builder: Any, dtype: Any, sums: Any, a: Any, b: Any) -> Any:
     """sums + a · b, by the instruction that suits the factors' `dtype`."""
     if dtype == types.float32:
         return call(builder, f"llvm.fmuladd.v{LANES}f32", a.type, a, b, sums)
-    if sums_dtype == types.float32:
-        dot = _dot_bf16
-    elif dtype == types.int32:
-        dot = _dot_quads
-    else:
-        dot = _dot_pairs
+    dot = _dot_quads if dtype == types.int32 else _dot_bf16
     return register_by_register(builder, dot, REGISTER_LANES, sums, a, b)
 
 
@@ -164,7 +150,7 @@ def accumulate(
             for row, so_far in zip(rows, before, strict=True):
                 address = offset_by_bytes(builder, row, builder.mul(k, step))
                 x = repeat(builder, builder.load(address))
-                after.append(_multiply_add(builder, sums.dtype, a.dtype, so_far, x, b))
+                after.append(_multiply_add(builder, a.dtype, so_far, x, b))
             builder.store(cgutils.pack_array(builder, after), result)
             body = builder.block
         _forbid_unrolling(builder, body.terminator)
@@ -184,17 +170,19 @@ def as_floats(typing: Any, sums: Any) -> Emitter:
 
 
 @intrinsic
-def cancel_surplus(typing: Any, start: Any, quads: Any) -> Emitter:
-    """start - this processor's product of `quads` with levels of zero.
+def cancel_surplus(typing: Any, start: Any, quads: Any, zero_level: Any) -> Emitter:
+    """start - this processor's product of `quads` with the level that stands for zero.
 
-    That product should be zero. With BYTE_OFFSET, or with signs taken by flipping bits, it is not,
-    but every product with these quads is off by just as much. So sums start from minus that.
+    That product should be zero. With BYTE_OFFSET, with signs taken by flipping bits, or with a
+    `zero_level` other than 0, it is not. But every product with these quads is off by just as much,
+    so sums start from minus that.
     """
 
-    def body(builder: Any, start: Any, quads: Any) -> Any:
-        zero_levels = repeat(builder, I32(BYTE_OFFSET * 0x01010101))
+    def body(builder: Any, start: Any, quads: Any, zero_level: Any) -> Any:
+        byte = builder.add(zero_level, repeat(builder, I32(BYTE_OFFSET)))
+        byte = builder.and_(byte, repeat(builder, I32(0xFF)))
+        zeros = builder.mul(byte, repeat(builder, I32(0x01010101)))  # four copies of it
         no_sums = quads.type(None)
-        surplus = _multiply_add(builder, types.int32, types.int32, no_sums, zero_levels, quads)
-        return builder.sub(start, surplus)
+        return builder.sub(start, _multiply_add(builder, types.int32, no_sums, zeros, quads))
 
-    return start(start, quads), row_by_row(body)
+    return start(start, quads, types.int32), row_by_row(body)

@@ -69,8 +69,15 @@ class Saved(NamedTuple):
     z: Array | None  # GELU's input in bfloat16, if there was one
 
 
+@inline
 def _padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+@inline
+def quads_in(width: int) -> int:
+    """Of a row of so many bytes, with its padding."""
+    return _padded(width, COLUMN_PADDING) // 4
 
 
 def room_for_rows(rows: int, depth: int) -> QuantizedRows:
@@ -94,8 +101,33 @@ def _store_levels(x: Array, i: int, tops: Tile, rounded: QuantizedRows, first: i
 
 
 @subroutine
-def _quantize_panel(values: Array, quads: Array, scale: Array, start: Array) -> None:
-    """Quantise the columns of values [K, LANES] into quads [K / 4, LANES], padded with zeros."""
+def quantize_rows(x: Array, rounded: QuantizedRows) -> None:
+    rows = len(x)
+    rounded = QuantizedRows(rounded.quads[:rows], rounded.scale[:rows])
+    for i in range(0, rows, ROWS):
+        tops = fill(TINY)
+        for j in range(0, x.shape[1], LANES):
+            tops = larger_magnitude(load_tile(x, (i, j)), tops)
+        _store_levels(x, i, tops, rounded, i)
+
+
+@kernel
+def _quantize_all_rows(x: Array, quads: Array, scale: Array) -> None:
+    quantize_rows(x, QuantizedRows(quads, scale))
+
+
+def quantized(x: Array) -> QuantizedRows:
+    rounded = room_for_rows(len(x), quads_in(x.shape[1]))
+    _quantize_all_rows(x, *rounded)
+    return rounded
+
+
+@subroutine
+def quantize_panel(values: Array, weight: QuantizedWeight, p: int, zero_level: int) -> None:
+    """Quantise the first LANES columns of values [K, ...] into panel p, padded with zeros.
+
+    In the other factor of its products, `zero_level` stands for zero.
+    """
     depth = len(values)
     tops = fill(TINY)
     for k in range(0, depth, ROWS):
@@ -103,34 +135,39 @@ def _quantize_panel(values: Array, quads: Array, scale: Array, start: Array) -> 
     top = largest_of_rows(tops)
     gain = 127 / top
     zero = splat(0.0)
-    sums_start = zeros_for(start)
-    for quad in range(len(quads)):
+    start = zeros_for(weight.start)
+    for quad in range(min(quads_in(depth), weight.panels.shape[1])):
         k = 4 * quad
         x0 = load(values, (k, 0)) * gain if k < depth else zero
         x1 = load(values, (k + 1, 0)) * gain if k + 1 < depth else zero
         x2 = load(values, (k + 2, 0)) * gain if k + 2 < depth else zero
         x3 = load(values, (k + 3, 0)) * gain if k + 3 < depth else zero
         levels = interleave_quads(x0, x1, x2, x3)
-        store(quads, (quad, 0), levels)
-        sums_start = cancel_surplus(sums_start, levels)
-    store(scale, 0, top / 127)
-    store(start, 0, sums_start)
+        store(weight.panels, (p, quad, 0), levels)
+        start = cancel_surplus(start, levels, zero_level)
+    store(weight.scale, p * LANES, top / 127)
+    store(weight.start, p * LANES, start)
 
 
 @kernel
 def _quantize_panels(values: Array, weight: QuantizedWeight) -> None:
     for p in range(len(values)):
-        j = p * LANES
-        _quantize_panel(values[p], weight.panels[p], weight.scale[j:], weight.start[j:])
+        quantize_panel(values[p], weight, p, zero_level=0)
+
+
+def room_for_columns(depth: int, width: int) -> QuantizedWeight:
+    """For a right-hand factor [depth, width]."""
+    count, _, _ = panel_shape(depth, width)
+    return QuantizedWeight(
+        panels=room_for_weight((count, quads_in(depth), LANES), np.int32),
+        scale=room_for_weight((count * LANES,)),
+        start=room_for_weight((count * LANES,), np.int32),
+    )
 
 
 def quantize_weight(float_panels: Array) -> QuantizedWeight:
     count, depth, _ = float_panels.shape
-    weight = QuantizedWeight(
-        panels=room_for_weight((count, _padded(depth, COLUMN_PADDING) // 4, LANES), np.int32),
-        scale=room_for_weight((count * LANES,)),
-        start=room_for_weight((count * LANES,), np.int32),
-    )
+    weight = room_for_columns(depth, count * LANES)
     _quantize_panels(float_panels, weight)
     return weight
 
@@ -148,17 +185,13 @@ def quantized_affine(
     """Quantise x into `rounded` a block at a time, and multiply each while it is in the cache."""
     rows = len(x)
     quads = rounded.quads[:rows]
-    rounded = QuantizedRows(quads, rounded.scale[:rows])
-    scales = Scales(rounded.scale, weight.scale, weight.start)
+    scales = Scales(rounded.scale[:rows], weight.scale, weight.start)
     size = block_rows(rows, weight.panels)
     for top in range(0, rows, size):
-        for i in range(top, min(top + size, rows), ROWS):
-            tops = fill(TINY)
-            for j in range(0, x.shape[1], LANES):
-                tops = larger_magnitude(load_tile(x, (i, j)), tops)
-            _store_levels(x, i, tops, rounded, i)
+        block = slice(top, top + size)
+        quantize_rows(x[block], QuantizedRows(quads[block], rounded.scale[block]))
         upcoming = x[top + size : top + 2 * size]
-        affine(quads, weight.panels, scales, y, slice(top, top + size), upcoming, bias, gelu, z)
+        affine(quads, weight.panels, scales, y, block, upcoming, bias, gelu, z)
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 _logger = logging.getLogger(__name__)
 
@@ -60,6 +60,20 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that kernels call, too large to be worth copying."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def either(versions: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """A subroutine with a version for each class of named tuple that its first argument can be."""
+
+    def stub(*args: Any, **named: Any) -> None:
+        raise NotImplementedError("only a kernel can call this")
+
+    def choose(*types: Any, **named: Any) -> Callable[..., Any]:
+        """Numba calls this as it compiles."""
+        return versions[types[0].instance_class]
+
+    overload(stub, jit_options=_OPTIONS, strict=False)(choose)
+    return stub
 
 
 @cache

@@ -1,4 +1,4 @@
-"""From floats to packed numbers: four bytes to an int32, or two 16-bit numbers to a uint32.
+"""From floats to packed numbers: four bytes to an int32, or two bfloat16 to a uint32.
 
 A left-hand factor packs neighbours in a row (`store_...`), and a right-hand one neighbours in a
 column (`interleave_...`).
@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from .bfloat16 import to_bfloat16
-from .emit import I32, TILE, Emitter, Registers, locate, repeat, row_by_row, shuffle, write
+from .emit import I8, I32, TILE, Emitter, Registers, locate, repeat, row_by_row, shuffle, write
 from .jit import inline
 from .target import BYTE_OFFSET, LANES, ROWS
 from .vector import ROUNDER, Vector
@@ -28,50 +28,31 @@ def _rounded(builder: Any, levels: Any, offset: int = 0) -> Any:
     return builder.bitcast(shifted, ir.VectorType(I32, LANES))
 
 
-def _row_packer(array: Any, index: Any, bits: int, offset: int) -> Emitter:
-    narrow = ir.VectorType(ir.IntType(bits), LANES)
+@intrinsic
+def store_quads(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
+    """Write a tile's rows as bytes, raised by BYTE_OFFSET. Each needs room for a whole vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         addresses, _ = locate(context, builder, signature.args, args, ROWS)
         for r, address in enumerate(addresses):
-            levels = _rounded(builder, builder.extract_value(args[2], r), offset)
-            write(builder, address, builder.trunc(levels, narrow))
+            levels = _rounded(builder, builder.extract_value(args[2], r), BYTE_OFFSET)
+            write(builder, address, builder.trunc(levels, ir.VectorType(I8, LANES)))
 
     return types.void(array, index, TILE), emit
 
 
 @intrinsic
-def store_quads(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
-    """Write a tile's rows as bytes, raised by BYTE_OFFSET. Each needs room for a whole vector."""
-    return _row_packer(array, index, bits=8, offset=BYTE_OFFSET)
-
-
-@intrinsic
-def store_pairs(typing: Any, array: Any, index: Any, tile: Any) -> Emitter:
-    """Write a tile's rows as int16. Each needs room for a whole vector."""
-    return _row_packer(array, index, bits=16, offset=0)
-
-
-def _interleave(builder: Any, *vectors: Any) -> Any:
-    bits = 32 // len(vectors)
-    mask = repeat(builder, I32(2**bits - 1))
-    packed = repeat(builder, I32(0))
-    for place, x in enumerate(vectors):
-        levels = builder.and_(_rounded(builder, x), mask)
-        packed = builder.or_(packed, builder.shl(levels, repeat(builder, I32(bits * place))))
-    return packed
-
-
-@intrinsic
 def interleave_quads(typing: Any, x0: Any, x1: Any, x2: Any, x3: Any) -> Emitter:
     """In each lane, four vectors' numbers rounded to bytes."""
-    return Registers(types.int32, 1)(x0, x1, x2, x3), row_by_row(_interleave)
 
+    def body(builder: Any, *vectors: Any) -> Any:
+        packed = repeat(builder, I32(0))
+        for place, x in enumerate(vectors):
+            byte = builder.and_(_rounded(builder, x), repeat(builder, I32(0xFF)))
+            packed = builder.or_(packed, builder.shl(byte, repeat(builder, I32(8 * place))))
+        return packed
 
-@intrinsic
-def interleave_pairs(typing: Any, x0: Any, x1: Any) -> Emitter:
-    """In each lane, two vectors' numbers rounded to int16."""
-    return Registers(types.uint32, 1)(x0, x1), row_by_row(_interleave)
+    return Registers(types.int32, 1)(x0, x1, x2, x3), row_by_row(body)
 
 
 @intrinsic

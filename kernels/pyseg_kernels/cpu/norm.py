@@ -1,11 +1,11 @@
 """Add-and-normalise, a few rows at a time so that each is read from memory once.
 
-The forward pass rounds exactly as the reference does, for the reason given in reference/int16.py.
+The forward pass rounds exactly as the reference does: reference/int8_attention.py says why.
 """
 
 from .. import Array
 from .access import load, load_tile, prefetch_tile, store
-from .jit import inline, kernel
+from .jit import inline, kernel, subroutine
 from .memory import empty
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
@@ -42,11 +42,10 @@ def _quick_moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
     return mean, 1 / sqrt(total(squares) * (1 / width) + eps)
 
 
-@kernel
-def _forward(
+@subroutine
+def add_and_normalize(
     x: Array, delta: Array | None, gain: Array, bias: Array, eps: float, s: Array, y: Array
 ) -> None:
-    release_spinlock()
     rows, width = x.shape
     for i in range(0, rows, ROWS):
         if delta is not None:
@@ -60,6 +59,14 @@ def _forward(
             prefetch_tile(s, (i + 2 * ROWS, j))
             prefetch_tile(y, (i + 2 * ROWS, j))
             store(y, (i, j), (load_tile(s, (i, j)) - mean) * rstd * load(gain, j) + load(bias, j))
+
+
+@kernel
+def _forward(
+    x: Array, delta: Array | None, gain: Array, bias: Array, eps: float, s: Array, y: Array
+) -> None:
+    release_spinlock()
+    add_and_normalize(x, delta, gain, bias, eps, s, y)
     acquire_spinlock()
 
 

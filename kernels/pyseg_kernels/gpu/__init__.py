@@ -6,6 +6,7 @@ may be. An operation queues its kernels and returns: only `to_host` waits for th
 """
 
 # ruff: noqa: F401
+from ..reference.device import fuse_blocks
 from .activation import cross_entropy, dropout, log_probability
 from .attention import attention, attention_backward, training_attention
 from .chain import crf_loss

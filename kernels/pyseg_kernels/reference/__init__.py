@@ -10,6 +10,7 @@ from .convolution import convolve, convolve_backward
 from .device import (
     asynchronous,
     batched_updates,
+    fuse_blocks,
     rows_at_a_time,
     send_to_host,
     to_device,

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import Array
 from ..interface import Rotary
-from .int16 import int16_attention
+from .int8_attention import int8_attention
 from .sequences import positions, spans
 from .softmax import softmax
 
@@ -33,7 +33,7 @@ def attention(
     if rotary:
         rotate(qkv, lengths, rotary.cos, rotary.sin)
     if precision == "int8":
-        return int16_attention(qkv, lengths)
+        return int8_attention(qkv, lengths)
     y = np.empty_like(qkv[:, 0])
     scale = qkv.shape[-1] ** -0.5
     for rows in spans(lengths):

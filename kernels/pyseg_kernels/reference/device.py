@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import SupportsFloat
 
 from .. import Array
+from ..interface import FusedBlocks, Transformer
 from ..threads import thread_count
 
 
@@ -39,6 +40,11 @@ def send_to_host(loss: SupportsFloat) -> SupportsFloat:
 def batched_updates() -> AbstractContextManager[None]:
     """Steps of `adamw` and `muon` inside this may be put off until its end."""
     return nullcontext()
+
+
+def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks | None:
+    """One operation that runs all the blocks at inference, if that is faster than their layers."""
+    return None
 
 
 def translate_errors() -> AbstractContextManager[None]:

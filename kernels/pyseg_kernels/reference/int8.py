@@ -30,10 +30,10 @@ class Saved(NamedTuple):
     z: Array | None  # GELU's input, if there was one
 
 
-def quantize(x: Array, axis: int | tuple[int, ...], most: int = 127) -> Quantized:
-    """Whole levels within ±most, and one scale for each slice along `axis`."""
+def quantize(x: Array, axis: int) -> Quantized:
+    """Whole levels within ±127, and one scale for each slice along `axis`."""
     top = np.maximum(np.abs(x).max(axis, keepdims=True), TINY)
-    return Quantized(np.rint(x * (most / top)), top / most)
+    return Quantized(np.rint(x * (127 / top)), top / 127)
 
 
 def product(a: Quantized, b: Quantized) -> Array:

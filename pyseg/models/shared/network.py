@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+from pyseg_kernels.interface import FusedBlocks
+
 from ...arrays import Array
 from ...nn import CRF, LSTM, Backward, Layer, Linear, Parameter, Rng, Weight
 
@@ -10,6 +12,7 @@ class Encoder(Layer, ABC):
     """ids [N] -> a vector for each character in its context, [N, width]."""
 
     width: int
+    fused: FusedBlocks | None = None  # a frozen Transformer's blocks, as one operation
 
     @abstractmethod
     def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:

@@ -1,0 +1,257 @@
+"""All of a Transformer's blocks as one kernel, for inference.
+
+It computes just what `pyseg.nn.transformer` does with one operation after another. But a few rows
+go through several operations while they are in the cache, no Python runs in between, and idle
+threads can help with a lone sequence (see team.py). A block has three stages:
+
+    ATTEND          q, k, v and attention          divided between the threads by heads
+    PROJECT         projection, sum and norm       by rows
+    FEED_FORWARD    the rest, sum and norm         by rows
+
+They are apart because attention and the convolution read the rows of other threads.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import Array
+from ..interface import BlockWeights, Rotary, Transformer
+from ..threads import threads_to_use
+from . import int8
+from .affine import LEVEL_2
+from .attention import AnyScratch, attention_scratch, rotate_and_attend
+from .convolution import convolve_rows
+from .int8 import QuantizedRows, quads_in, quantize_rows
+from .jit import inline, kernel
+from .linear import WORTH_A_THREAD
+from .memory import empty, scratch_for
+from .norm import add_and_normalize
+from .spinlock import acquire_spinlock, release_spinlock
+from .stacks import Stack, apply_linear, stack_linear
+from .target import BYTE_SPEED, ROWS
+from .team import claim, finish_part, run_as_team, wait_for_stage
+
+ATTEND, PROJECT, FEED_FORWARD = range(3)
+STAGES = 3
+# The rows that go through a stage at a time. They read the whole of its weights, so there are
+# more if those do not stay in the cache.
+FEW_ROWS = 8 * ROWS
+MANY_ROWS = 32 * ROWS
+
+
+class _Weights(NamedTuple):
+    """Of L blocks, stacked."""
+
+    qkv: Stack  # L H maps, one for each head
+    out: Stack
+    up: Stack
+    down: Stack
+    norms: Array  # [L, 2, 2, C]: after attention and after the feed-forward; gain and bias
+    taps: Array  # [L, size, C], where a size of 0 is no convolution
+    rotary: Rotary | None
+    eps: float
+
+
+class _Activations(NamedTuple):
+    """What the threads share. Each array is [N, C]."""
+
+    lengths: Array
+    normed: Array  # a block's input, and then its output
+    rounded: QuantizedRows | None  # `normed` in bytes
+    middle: Array  # what the heads give, and then the feed-forward's input
+    attention_residual: Array  # what attention is added to
+    feed_forward_residual: Array
+
+
+class _Scratch(NamedTuple):
+    """One thread's own."""
+
+    qkv: Array  # [N, 3D]
+    attention: AnyScratch
+    narrow: Array  # [rows at a time, C]
+    hidden: Array  # [rows at a time, hidden]
+    rounded_narrow: QuantizedRows | None
+    rounded_hidden: QuantizedRows | None
+
+
+@inline
+def _attend(weights: _Weights, block: int, head: int, shared: _Activations, own: _Scratch) -> None:
+    heads = len(weights.qkv.bias) // len(weights.norms)
+    width = own.qkv.shape[1] // 3
+    qkv = own.qkv[: len(shared.normed)]
+    apply_linear(weights.qkv, block * heads + head, shared.normed, shared.rounded, qkv, gelu=False)
+    first = 0
+    for length in shared.lengths:
+        rows = slice(first, first + length)
+        q = qkv[rows, :width]
+        k = qkv[rows, width : 2 * width]
+        v = qkv[rows, 2 * width :]
+        out = shared.middle[rows, head * width : (head + 1) * width]
+        rotate_and_attend(q, k, v, weights.rotary, own.attention, out)
+        first += length
+
+
+@inline
+def _round(x: Array, rounded: QuantizedRows | None, first: int) -> None:
+    """Into the rows from `first` on, if the products are in bytes."""
+    if rounded is not None:
+        quantize_rows(x, QuantizedRows(rounded.quads[first:], rounded.scale[first:]))
+
+
+@inline
+def _linear(
+    x: Array, room: QuantizedRows | None, stack: Stack, block: int, y: Array, gelu: bool
+) -> None:
+    _round(x, room, 0)
+    apply_linear(stack, block, x, room, y, gelu)
+
+
+@inline
+def _project(
+    weights: _Weights, block: int, rows: slice, shared: _Activations, own: _Scratch
+) -> None:
+    middle = shared.middle[rows]
+    x = shared.attention_residual[rows]
+    attended = own.narrow[: len(x)]
+    _linear(middle, own.rounded_narrow, weights.out, block, attended, gelu=False)
+    norm = weights.norms[block, 0]
+    add_and_normalize(x, attended, norm[0], norm[1], weights.eps, s=x, y=middle)
+
+
+@inline
+def _feed_forward(
+    weights: _Weights, block: int, rows: slice, shared: _Activations, own: _Scratch
+) -> None:
+    x = shared.feed_forward_residual[rows]
+    narrow = own.narrow[: len(x)]
+    hidden = own.hidden[: len(x)]
+    inputs = shared.middle[rows]
+    if weights.taps.size:
+        convolve_rows(shared.middle, shared.lengths, weights.taps[block], rows.start, narrow)
+        inputs = narrow
+    _linear(inputs, own.rounded_narrow, weights.up, block, hidden, gelu=True)
+    _linear(hidden, own.rounded_hidden, weights.down, block, narrow, gelu=False)
+    norm = weights.norms[block, 1]
+    normed = shared.normed[rows]
+    add_and_normalize(x, narrow, norm[0], norm[1], weights.eps, s=x, y=normed)
+    _round(normed, shared.rounded, rows.start)
+
+
+@inline
+def _do_part(
+    weights: _Weights, stage: int, part: int, parts: int, shared: _Activations, own: _Scratch
+) -> None:
+    block, step = divmod(stage, STAGES)
+    if step == ATTEND:
+        heads = len(weights.qkv.bias) // len(weights.norms)
+        for head in range(part, heads, parts):
+            _attend(weights, block, head, shared, own)
+        return
+
+    tiles = -(-len(shared.normed) // ROWS)
+    first = ROWS * (tiles * part // parts)
+    stop = ROWS * (tiles * (part + 1) // parts)
+    size = len(own.narrow)
+    for top in range(first, stop, size):
+        rows = slice(top, min(top + size, stop))
+        if step == PROJECT:
+            _project(weights, block, rows, shared, own)
+        else:
+            _feed_forward(weights, block, rows, shared, own)
+
+
+@kernel
+def _run(
+    weights: _Weights, shared: _Activations, own: _Scratch, progress: Array, thread: int
+) -> bool:
+    release_spinlock()
+    parts = len(progress) - 1
+    for stage in range(STAGES * len(weights.norms)):
+        for turn in range(thread, thread + parts):
+            if claim(progress, stage, turn % parts):
+                _do_part(weights, stage, turn % parts, parts, shared, own)
+                finish_part(progress)
+        if not wait_for_stage(progress, stage):
+            return False
+    acquire_spinlock()
+    return True
+
+
+def _by_head(x: Array, heads: int) -> list[Array]:
+    """[..., 3C] -> for each head, its [..., 3D] of q, k and v."""
+    parts = x.reshape(*x.shape[:-1], 3, heads, -1)
+    return [parts[..., head, :].reshape(*x.shape[:-1], -1) for head in range(heads)]
+
+
+def _stack(transformer: Transformer, precision: str) -> _Weights:
+    blocks: Sequence[BlockWeights] = transformer.blocks
+    heads = transformer.heads
+    qkv = [
+        pair
+        for weight, bias in (block.qkv for block in blocks)
+        for pair in zip(_by_head(weight, heads), _by_head(bias, heads), strict=True)
+    ]
+    norms = [(block.attention_norm, block.feed_forward_norm) for block in blocks]
+    no_taps = np.zeros((0, len(blocks[0].out[1])), np.float32)
+    return _Weights(
+        qkv=stack_linear(qkv, precision),
+        out=stack_linear([block.out for block in blocks], precision),
+        up=stack_linear([block.up for block in blocks], precision),
+        down=stack_linear([block.down for block in blocks], precision),
+        norms=np.array(norms),
+        taps=np.array([no_taps if block.taps is None else block.taps for block in blocks]),
+        rotary=transformer.rotary,
+        eps=transformer.eps,
+    )
+
+
+class FusedBlocks:
+    def __init__(self, transformer: Transformer, precision: str) -> None:
+        self.weights = _stack(transformer, precision)
+        self.precision = precision
+        self.int8 = precision == "int8"
+        self.pre_norm = transformer.pre_norm
+        self.width, self.hidden = transformer.blocks[0].up[0].shape
+        self.head_width = self.width // transformer.heads
+        self.scratch = scratch_for(self._new_scratch)
+
+        multiply_adds = len(transformer.blocks) * self.width * (4 * self.width + 2 * self.hidden)
+        self.row_cost = multiply_adds / (BYTE_SPEED if self.int8 else 1)
+
+    def __call__(self, x: Array, normed: Array, lengths: Array) -> Array:
+        rows = len(x)
+        middle = empty(x.shape)
+        residuals = (x, x) if self.pre_norm else (normed, middle)
+        rounded = None
+        if self.int8:
+            rounded = int8.quantized(normed)
+        shared = _Activations(lengths, normed, rounded, middle, *residuals)
+        longest = max(lengths.tolist())
+
+        def take_part(progress: Array, thread: int) -> bool:
+            own = self.scratch(rows, 1 << (longest - 1).bit_length())
+            return bool(_run(self.weights, shared, own, progress, thread))
+
+        worthwhile = min(int(rows * self.row_cost // WORTH_A_THREAD), -(-rows // ROWS))
+        run_as_team(take_part, max(1, min(threads_to_use(), worthwhile)))
+        return normed
+
+    def _new_scratch(self, rows: int, longest: int) -> _Scratch:
+        stays_in_cache = self.weights.up.panels[0].size <= LEVEL_2
+        size = FEW_ROWS if stays_in_cache else MANY_ROWS
+        return _Scratch(
+            qkv=empty((rows, 3 * self.head_width)),
+            attention=attention_scratch(longest, self.head_width, self.precision),
+            narrow=empty((size, self.width)),
+            hidden=empty((size, self.hidden)),
+            rounded_narrow=self._room_for_bytes(size, self.width),
+            rounded_hidden=self._room_for_bytes(size, self.hidden),
+        )
+
+    def _room_for_bytes(self, rows: int, width: int) -> QuantizedRows | None:
+        return int8.room_for_rows(rows, quads_in(width)) if self.int8 else None
+
+
+fuse_blocks = FusedBlocks
