@@ -203,17 +203,25 @@ def after(fetch: Fetch, steps: int) -> Fetch:
     return Fetch(fetch.address + steps * fetch.stride, fetch.stride)
 
 
-@intrinsic
-def prefetch_tile(typing: Any, array: Any, index: Any) -> Emitter:
-    """Start fetching the tile whose corner is array[index]."""
-
+def _prefetcher(array: Any, index: Any, rows: int) -> Emitter:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        addresses, _ = locate(context, builder, signature.args, args, ROWS)
-        for address in addresses:
+        for address in _row_addresses(context, builder, signature.args, args, rows):
             for offset in range(0, LANES * array.dtype.bitwidth // 8, CACHE_LINE):
                 emit_prefetch(builder, offset_by_bytes(builder, address, I64(offset)), level=1)
 
     return types.void(array, index), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Emitter:
+    """Start fetching the vector at array[index], which may lie past the array's end."""
+    return _prefetcher(array, index, 1)
+
+
+@intrinsic
+def prefetch_tile(typing: Any, array: Any, index: Any) -> Emitter:
+    """Likewise for the tile whose corner is array[index]."""
+    return _prefetcher(array, index, ROWS)
 
 
 def _row_addresses(context: Any, builder: Any, kinds: Any, args: Any, count: int) -> list[Any]:

@@ -3,7 +3,14 @@
 import math
 
 from .. import Array
-from ..reference.activation import COARSE_FIT, COARSE_RANGE, COARSE_SLOPE_FIT, GELU_FIT, GELU_RANGE
+from ..reference.activation import (
+    COARSE_FIT,
+    COARSE_RANGE,
+    COARSE_SLOPE_FIT,
+    COARSE_SLOPE_RANGE,
+    GELU_FIT,
+    GELU_RANGE,
+)
 from .access import load, store
 from .jit import inline, kernel
 from .memory import empty
@@ -79,7 +86,7 @@ def fused_coarse_gelu(x: Vector) -> Vector:
 
 @inline
 def coarse_gelu_slope(x: Vector) -> Vector:
-    inside = minimum(maximum(x, -COARSE_RANGE), COARSE_RANGE)
+    inside = minimum(maximum(x, -COARSE_SLOPE_RANGE), COARSE_SLOPE_RANGE)
     return fma(inside, _polynomial(inside * inside, COARSE_SLOPE_FIT), 0.5)
 
 

@@ -25,12 +25,11 @@ from .attention import AnyScratch, attention_scratch, rotate_and_attend
 from .convolution import convolve_rows
 from .int8 import QuantizedRows, quads_in, quantize_rows
 from .jit import inline, kernel
-from .linear import WORTH_A_THREAD
 from .memory import empty, scratch_for
 from .norm import add_and_normalize
 from .spinlock import acquire_spinlock, release_spinlock
 from .stacks import Stack, apply_linear, stack_linear
-from .target import BYTE_SPEED, ROWS
+from .target import BYTE_SPEED, LANES, ROWS
 from .team import claim, finish_part, run_as_team, wait_for_stage
 
 ATTEND, PROJECT, FEED_FORWARD = range(3)
@@ -39,6 +38,7 @@ STAGES = 3
 # more if those do not stay in the cache.
 FEW_ROWS = 8 * ROWS
 MANY_ROWS = 32 * ROWS
+WORTH_A_THREAD = 150_000 * LANES  # multiply-adds that take about as long as waking one
 
 
 class _Weights(NamedTuple):

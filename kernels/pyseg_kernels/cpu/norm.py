@@ -1,35 +1,25 @@
-"""Add-and-normalise, a few rows at a time so that each is read from memory once.
+"""Add-and-normalise, a row or a few at a time so that each is read from memory once.
 
 The forward pass rounds exactly as the reference does: reference/int8_attention.py says why.
 """
 
 from .. import Array
-from .access import load, load_tile, prefetch_tile, store
+from .access import load, load_tile, prefetch, prefetch_tile, store
 from .jit import inline, kernel, subroutine
 from .memory import empty
 from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
-from .vector import Tile, fill, fma, keep, narrow, sqrt, sum_rows, total, widen
+from .vector import Tile, fill, fma, keep, maximum, narrow, splat, sqrt, sum_rows, total, widen
+
+AHEAD = 4  # how many rows ahead the forward pass prefetches
 
 
 @inline
 def _moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
-    """The means of the rows from i on, and the reciprocals of their deviations."""
-    width = s.shape[1]
-    sums = widen(fill(0.0))
-    for j in range(0, width, LANES):
-        sums += widen(load_tile(s, (i, j)))
-    mean = narrow(total(sums)) / width
-    squares = widen(fill(0.0))
-    for j in range(0, width, LANES):
-        centred = keep(load_tile(s, (i, j)) - mean, width - j, 0.0)
-        squares += widen(centred * centred)
-    return mean, 1 / sqrt(narrow(total(squares)) / width + eps)
+    """The means of the rows from i on, and the reciprocals of their deviations.
 
-
-@inline
-def _quick_moments(s: Array, i: int, eps: float) -> tuple[Tile, Tile]:
-    """`_moments` without doubles, for the backward pass, whose last bit does not matter."""
+    These are for the backward pass, whose last bit does not matter, so floats will do.
+    """
     width = s.shape[1]
     sums = fill(0.0)
     for j in range(0, width, LANES):
@@ -47,18 +37,28 @@ def add_and_normalize(
     x: Array, delta: Array | None, gain: Array, bias: Array, eps: float, s: Array, y: Array
 ) -> None:
     rows, width = x.shape
-    for i in range(0, rows, ROWS):
-        if delta is not None:
-            for j in range(0, width, LANES):
-                store(s, (i, j), load_tile(x, (i, j)) + load_tile(delta, (i, j)))
-        mean, rstd = _moments(s, i, eps)
+    for i in range(rows):
+        sums = widen(splat(0.0))
+        squares = widen(splat(0.0))
         for j in range(0, width, LANES):
-            prefetch_tile(x, (i + ROWS, j))
+            prefetch(x, (i + AHEAD, j))
+            value = load(x, (i, j))
             if delta is not None:
-                prefetch_tile(delta, (i + ROWS, j))
-            prefetch_tile(s, (i + 2 * ROWS, j))
-            prefetch_tile(y, (i + 2 * ROWS, j))
-            store(y, (i, j), (load_tile(s, (i, j)) - mean) * rstd * load(gain, j) + load(bias, j))
+                prefetch(delta, (i + AHEAD, j))
+                value += load(delta, (i, j))
+                store(s, (i, j), value)
+            wide = widen(value)
+            sums += wide
+            squares = fma(wide, wide, squares)
+        # The variance from one pass, as mean(s²) - mean(s)². Floats would lose too many digits.
+        mean = total(sums) * (1 / width)
+        variance = narrow(total(squares) * (1 / width) - mean * mean)
+        rstd = 1 / sqrt(maximum(variance, 0.0) + eps)
+        for j in range(0, width, LANES):
+            prefetch(s, (i + AHEAD, j))
+            prefetch(y, (i + AHEAD, j))
+            u = (load(s, (i, j)) - narrow(mean)) * rstd
+            store(y, (i, j), u * load(gain, j) + load(bias, j))
 
 
 @kernel
@@ -93,7 +93,7 @@ def _backward(
     release_spinlock()
     rows, width = s.shape
     for i in range(0, rows, ROWS):
-        mean, rstd = _quick_moments(s, i, eps)
+        mean, rstd = _moments(s, i, eps)
         du_sums = du_u_sums = fill(0.0)
         for j in range(0, width, LANES):
             prefetch_tile(s, (i + 2 * ROWS, j))

@@ -17,19 +17,10 @@ GELU_FIT = (
 )
 GELU_RANGE = 6.0  # beyond this, Φ is within 1e-9 of 0 or 1
 
-# Φ(x) = 1/2 + x * (c0 + c1 x² + ...), which gives GELU to within 2e-4.
+# Φ(x) = 1/2 + x * (c0 + c1 x² + ...), which gives GELU to within 1.3e-3.
 # It reaches exactly 0 and 1 at the ends of its range.
-COARSE_FIT = (
-    0.397870267,
-    -0.0645544133,
-    8.76369151e-3,
-    -8.12187582e-4,
-    4.77638977e-5,
-    -1.58882767e-6,
-    2.25882184e-8,
-)
-COARSE_RANGE = 4.0
-
+COARSE_FIT = (0.393522493, -0.0590627261, 6.49364076e-3, -3.90782397e-4, 9.64678389e-6)
+COARSE_RANGE = 3.375
 # GELU's slope = 1/2 + x * (c0 + c1 x² + ...), to within 6e-4. It too reaches 0 and 1 at the ends.
 COARSE_SLOPE_FIT = (
     0.798967843,
@@ -41,6 +32,7 @@ COARSE_SLOPE_FIT = (
     1.52699625e-6,
     -2.14895358e-8,
 )
+COARSE_SLOPE_RANGE = 4.0
 
 
 def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
@@ -80,4 +72,4 @@ def gelu_backward(dy: Array, x: Array) -> Array:
 
 def coarse_gelu_slope(x: Array) -> Array:
     """Φ(x) + x φ(x) with no exponential, for int8 layers."""
-    return 0.5 + _odd_series(x, COARSE_SLOPE_FIT, COARSE_RANGE)
+    return 0.5 + _odd_series(x, COARSE_SLOPE_FIT, COARSE_SLOPE_RANGE)

@@ -5,16 +5,15 @@ import numpy as np
 from .. import Array
 
 
-def _mean(x: Array) -> Array:
-    """Summed in doubles, so that every back end gets the same whatever its order of summing."""
-    return x.sum(-1, np.float64, keepdims=True).astype(x.dtype) / x.shape[-1]
-
-
 def _standardize(s: Array, eps: float) -> tuple[Array, Array]:
-    """u, and the reciprocal of the deviation."""
-    centred = s - _mean(s)
-    rstd = 1 / np.sqrt(_mean(centred * centred) + eps)
-    return centred * rstd, rstd
+    """u, and the reciprocal of the deviation.
+
+    The sums are in doubles, so that every back end gets the same whatever its order of summing.
+    """
+    mean = s.mean(-1, np.float64, keepdims=True)
+    variance = s.var(-1, np.float64, keepdims=True)
+    rstd = 1 / np.sqrt(variance.astype(s.dtype) + eps)
+    return (s - mean.astype(s.dtype)) * rstd, rstd
 
 
 def add_layer_norm(
