@@ -1,4 +1,4 @@
-"""Training and scoring the systems. Results are kept on disk, so nothing is done twice."""
+"""Training and scoring the systems. Nothing is done twice."""
 
 import csv
 import json
@@ -6,8 +6,9 @@ import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from benchmarks.peak import processor
 from pyseg import PysegError, Segmenter
 from pyseg.files import list_files, read_text, write_bytes
 from pyseg.inference.evaluate import confusion, scores
@@ -18,17 +19,12 @@ from pyseg.train.checkpoint import CHECKPOINT
 from pyseg.train.loop import LOG
 from pyseg.train.training import CACHE
 
-from .plan import BOOKS, PUBLISHED_BERT, SYSTEMS, VARIANTS
+from .plan import BOOKS, PUBLISHED_BERT, VARIANTS, System
+from .protocol import score_pieces
+from .records import Records, Score, Training
 
-SCORES = "scores.json"
+HARDWARE = "hardware.txt"  # in a system's folder: what it was trained on
 WARM_UP = 500  # characters, so that loading the kernels is not timed
-
-
-class Score(NamedTuple):
-    precision: float
-    recall: float
-    f1: float
-    speed: float  # characters a second
 
 
 def _say(message: str) -> None:
@@ -41,24 +37,36 @@ def _read_table(path: Path) -> list[dict[str, str]]:
 
 @dataclass
 class Lab:
-    corpus: Path
-    runs: Path
-    split: str  # "dev" or "test"
+    systems: dict[str, System]
     minutes: dict[str, float]  # for each system
+    corpus: Path | None  # without one, only the records are read
+    runs: Path
+    records: Records
+    split: str  # "dev" or "test"
     bert: Path | None
 
-    def progress(self, name: str) -> dict[str, float] | None:
-        """The last line of a system's log, if it has had all its time."""
+    def _finished(self, name: str) -> Training | None:
+        """What a system in `runs` was given, if it has had all its time."""
         log = self.runs / name / LOG
-        lines = log.read_text(encoding="utf-8").splitlines() if log.is_file() else []
+        lines = read_text(log).splitlines() if log.is_file() and self.corpus else []
         last = json.loads(lines[-1]) if lines else None
-        return last if last and last["seconds"] >= 60 * self.minutes[name] - 1e-3 else None
+        if not last or last["seconds"] < 60 * self.minutes[name] - 1e-3:
+            return None
+        hardware = read_text(self.runs / name / HARDWARE)
+        return Training(last["characters"], round(last["seconds"] / 60, 2), hardware)
+
+    def training(self, name: str) -> Training | None:
+        """Of the model whose scores count: one in `runs`, or else the one on record."""
+        if finished := self._finished(name):
+            self.records.start(name, finished)
+        return self.records.training(name)
 
     def train(self, name: str) -> None:
         """Start or resume a system, after the one that it starts from."""
-        if self.progress(name):
+        assert self.corpus
+        if self._finished(name):
             return
-        system = SYSTEMS[name]
+        system = self.systems[name]
         init = None
         if system.init == PUBLISHED_BERT:
             if not self.bert:
@@ -75,9 +83,11 @@ class Lab:
             keywords["no_fold"] = "".join(row["variant"] for row in rows)
 
         _say(f"training {name} for {self.minutes[name]:g} minutes")
-        books = self._books(system.books)
+        books = _books(self.corpus, system.books)
         folder = self.runs / name
         self._share_cache(folder, system.books)
+        hardware = "a GPU" if keywords.get("backend") == "cupy" else processor()
+        write_bytes(folder / HARDWARE, hardware.encode())
         started = (folder / CHECKPOINT).is_file()
         train(
             books,
@@ -89,19 +99,6 @@ class Lab:
             **keywords,
         )
 
-    def _books(self, books: str) -> list[Path]:
-        if books not in BOOKS:
-            return [self.corpus / books]
-        rows = _read_table(self.corpus / "manifest.tsv")
-        wanted = BOOKS[books]
-        paths = [row["path"] for row in rows if not wanted or row[wanted[0]] == wanted[1]]
-        paths = [path for path in paths if path.startswith("train/")]
-        if not paths:
-            raise PysegError(
-                f"{self.corpus / 'manifest.tsv'} lists no training books for {books!r}; add some"
-            )
-        return [self.corpus / path for path in paths]
-
     def _share_cache(self, folder: Path, books: str) -> None:
         """Systems on the same books tokenise them once, and keep one copy."""
         shared = Path("caches", Path(books).stem)
@@ -111,32 +108,67 @@ class Lab:
             (folder / CACHE).symlink_to(".." / shared, target_is_directory=True)
 
     def score(
-        self, name: str, gold: str, kind: str = "break", partner: str | None = None, **decoding: Any
+        self,
+        name: str,
+        gold: str,
+        kind: str = "break",
+        protocol: str = "paragraphs",
+        partner: str | None = None,
+        **decoding: Any,
     ) -> Score | None:
-        """On the corpus's file or folder `gold`, with {split} filled in. None if unfinished."""
-        progress = [self.progress(system) for system in (name, partner) if system]
-        if not all(progress):
-            return None
-        gold = gold.format(split=self.split)
-        path = self.runs / name / SCORES
-        key = json.dumps([gold, kind, decoding, progress], sort_keys=True)
-        known = json.loads(path.read_bytes()) if path.is_file() else {}
-        if key not in known:
-            _say(f"scoring {name} on {gold} {decoding or ''}")
-            model = open_model(self.runs / name)
-            model = replace(model, decoding=replace(model.decoding, **decoding))
-            if partner:
-                model = replace(model, partner=open_model(self.runs / partner))
-            known[key] = self._measure(Segmenter(model, "numba"), self.corpus / gold, kind)
-            write_bytes(path, json.dumps(known, indent=1).encode())
-        return Score(*known[key])
+        """On the corpus's file or folder `gold`, with {split} filled in. None if it is not known.
 
-    @staticmethod
-    def _measure(segmenter: Segmenter, gold: Path, kind: str) -> Score:
-        texts = [read_text(file) for file in list_files(gold)[0]]
-        segmenter.punctuate("".join(texts)[:WARM_UP])
-        started = time.perf_counter()
+        The `protocol` is ours, "paragraphs", or Yu et al.'s, "pieces".
+        """
+        gold = gold.format(split=self.split)
+        words = [gold, kind, protocol, *(f"{key}={value:g}" for key, value in decoding.items())]
+        if partner and (partner_training := self.training(partner)):
+            words.append(f"{partner}@{partner_training.characters}")
+        key = " ".join(words)
+        if not self.training(name):
+            return None
+        known = self.records.score(name, key)
+        if known or not all(self._finished(system) for system in (name, partner) if system):
+            return known
+
+        assert self.corpus
+        _say(f"scoring {name} on {key}")
+        model = open_model(self.runs / name)
+        model = replace(model, decoding=replace(model.decoding, **decoding))
+        if partner:
+            model = replace(model, partner=open_model(self.runs / partner))
+        score = _measure(Segmenter(model, "numba"), self.corpus / gold, kind, protocol)
+        self.records.add_score(name, key, score)
+        return score
+
+
+def _books(corpus: Path, books: str) -> list[Path]:
+    if books not in BOOKS:
+        return [corpus / books]
+    rows = _read_table(corpus / "manifest.tsv")
+    wanted = BOOKS[books]
+    paths = [row["path"] for row in rows if not wanted or row[wanted[0]] == wanted[1]]
+    paths = [path for path in paths if path.startswith("train/")]
+    if not paths:
+        raise PysegError(
+            f"{corpus / 'manifest.tsv'} lists no training books for {books!r}; add some"
+        )
+    return [corpus / path for path in paths]
+
+
+def _measure(segmenter: Segmenter, gold: Path, kind: str, protocol: str) -> Score:
+    texts = [read_text(file) for file in list_files(gold)[0]]
+    segmenter.punctuate("".join(texts)[:WARM_UP])
+    started = time.perf_counter()
+    if protocol == "pieces":
+        score = score_pieces(segmenter, texts, with_marks=kind == "mark")
+    else:
         score = scores(confusion(segmenter, texts, lines="paragraphs"))[kind]
-        seconds = time.perf_counter() - started
-        speed = sum(len(Gaps(text).codes) for text in texts) / seconds
-        return Score(score["precision"], score["recall"], score["f1"], speed)
+    seconds = time.perf_counter() - started
+    speed = sum(len(Gaps(text).codes) for text in texts) / seconds
+    return Score(
+        precision=round(score["precision"], 2),
+        recall=round(score["recall"], 2),
+        f1=round(score["f1"], 2),
+        speed=round(speed),
+    )

@@ -10,10 +10,26 @@ BOOKS = {
     "later": ("era", "later"),
 }
 DAOZANG = "dev/daozang.txt"  # the text that punctuation is fine-tuned on
+# The texts of Yu et al.'s tables 3 to 5.
+HISTORY = "{split}/history.txt"
+MIXED = "dev/cclue"
+DAOIST = "{split}/daozang.txt"
+TEXTS = (HISTORY, MIXED, DAOIST)
 PUBLISHED_BERT = "bert-base-chinese"
-SMALL = 128  # the width of a BERT that is about the BiLSTM's size, and reads about as fast
-BRISK = 0.002  # a learning rate: minutes of pre-training leave little for a gentle one to protect
 VARIANTS = "{variants}"  # as `no_fold`, this stands for the corpus's woodblock forms
+
+MINUTES = 5  # the default for a share of 1
+LONG = 8  # the share of the two systems that Yu et al.'s main result compares
+# At one width, BERT and the BiLSTM read about equally fast. With more time, both are wider.
+NARROW = 128
+WIDE = 192
+SEEDS = (1, 2)  # besides 0
+BRISK = 0.002  # a learning rate: minutes of pre-training leave little for a gentle one to protect
+
+# A GPU trains Yu et al.'s systems alone, at a larger size.
+GPU_MINUTES = 0.12
+GPU_WIDTHS = {NARROW: 256, WIDE: 512}
+GPU_BATCH_SIZE = 32_768
 
 
 class System(NamedTuple):
@@ -28,40 +44,67 @@ class System(NamedTuple):
         options = (f"--{name.replace('_', '-')} {value}" for name, value in self.keywords.items())
         return " ".join(option.strip() for option in options)
 
+    def on_gpu(self) -> "System":
+        changes: dict[str, Any] = {"backend": "cupy"}
+        if self.books in BOOKS:  # a single file is too small for large batches
+            changes["batch_size"] = GPU_BATCH_SIZE
+        if "width" in self.keywords:
+            changes["width"] = GPU_WIDTHS[self.keywords["width"]]
+        return self._replace(keywords=self.keywords | changes)
+
 
 def _system(
-    *, share: float = 0.5, books: str = "all", init: str | None = None, **keywords: Any
+    *, share: float = 1, books: str = "all", init: str | None = None, **keywords: Any
 ) -> System:
     return System(keywords, share, books, init)
 
 
-SYSTEMS = {
-    # Each paper's systems as their recipes stand.
-    "crf": _system(recipe="crf", share=1),
-    "bigru": _system(recipe="bigru", share=1),
-    "bilstm-crf": _system(recipe="bilstm-crf", share=1.5),
-    "gru-lm": _system(recipe="gru-lm", share=1),
-    # Yu et al. (2019)
-    "R-CRF_H": _system(recipe="bilstm-crf", tags="bi", books="histories"),
-    "R-CRF_A": _system(recipe="bilstm-crf", tags="bi"),
-    "R-CRF_H6": _system(recipe="bilstm-crf", books="histories"),
-    "R-CRF_A6": _system(recipe="bilstm-crf"),
-    "pretrain_H": _system(recipe="bert-pretrain", width=SMALL, books="histories"),
-    "pretrain_A": _system(recipe="bert-pretrain", width=SMALL),
-    "BERT_H": _system(recipe="bert", rate=BRISK, books="histories", init="pretrain_H"),
-    "BERT_A": _system(recipe="bert", rate=BRISK, init="pretrain_A"),
-    "BERT_A6": _system(recipe="bert", tags="six", rate=BRISK, init="pretrain_A"),
-    "BERT_A+CRF": _system(recipe="bert-crf", rate=BRISK, init="pretrain_A"),
-    "BERT_A+BiLSTM+CRF": _system(recipe="bert-bilstm-crf", rate=BRISK, init="pretrain_A"),
-    "R-CRF_P": _system(tags="punctuation", share=0.02, books=DAOZANG, init="R-CRF_A6"),
-    "BERT_P": _system(tags="punctuation", share=0.02, books=DAOZANG, init="BERT_A"),
-    # Wang et al. (2016)
-    "CLM6": _system(recipe="gru-lm", marks=6, share=1),
-    "CLM1-one-script": _system(recipe="gru-lm", no_fold="", books="simplified"),
-    "CLM1-unfolded": _system(recipe="gru-lm", no_fold=""),
-    "CLM1-S": _system(recipe="gru-lm"),
-    "CLM1-J": _system(recipe="gru-lm", books="later"),
-    "CLM1-variants-apart": _system(recipe="gru-lm", no_fold=VARIANTS),
-    # Its held-out score, taken at each checkpoint, costs a minute.
-    "BERT_base": _system(recipe="bert", checkpoint_seconds=600, share=3, init=PUBLISHED_BERT),
+YU = {
+    # Their main result, with as much time as there is.
+    "BERT_A6-long": _system(recipe="bert", width=WIDE, share=LONG),
+    "R-CRF_A6-long": _system(recipe="bilstm-crf", width=WIDE, share=LONG),
+    # Tables 3 to 5.
+    "R-CRF_H": _system(recipe="bilstm-crf", tags="bi", width=NARROW, books="histories"),
+    "R-CRF_A": _system(recipe="bilstm-crf", tags="bi", width=NARROW),
+    "R-CRF_H6": _system(recipe="bilstm-crf", width=NARROW, books="histories"),
+    "R-CRF_A6": _system(recipe="bilstm-crf", width=NARROW),
+    "BERT_H6": _system(recipe="bert", width=NARROW, books="histories"),
+    "BERT_A6": _system(recipe="bert", width=NARROW),
+    # Table 6.
+    "R-CRF_P": _system(tags="punctuation", share=0.1, books=DAOZANG, init="R-CRF_A6-long"),
+    "BERT_P": _system(tags="punctuation", share=0.1, books=DAOZANG, init="BERT_A6-long"),
+    # BERT's tags and heads.
+    "BERT_A": _system(recipe="bert", tags="bi", width=NARROW),
+    "BERT_A6+CRF": _system(recipe="bert-crf", width=NARROW),
+    "BERT_A6+BiLSTM+CRF": _system(recipe="bert-bilstm-crf", width=NARROW),
+    # Pre-training, and the same time without it.
+    "pretrain_A": _system(recipe="bert-pretrain", width=NARROW),
+    "BERT_A6-pretrained": _system(recipe="bert", rate=BRISK, init="pretrain_A"),
+    "BERT_A6-double": _system(recipe="bert", width=NARROW, share=2),
+    "R-CRF_A6-double": _system(recipe="bilstm-crf", width=NARROW, share=2),
 }
+# How much of a difference the seed alone makes.
+RESEEDED = {
+    name: [name, *(f"{name}-seed{seed}" for seed in SEEDS)] for name in ("BERT_A6", "R-CRF_A6")
+}
+for _name, _copies in RESEEDED.items():
+    for _seed, _copy in zip(SEEDS, _copies[1:], strict=True):
+        YU[_copy] = YU[_name]._replace(keywords=YU[_name].keywords | {"seed": _seed})
+
+WANG = {
+    "crf": _system(recipe="crf", share=4),
+    "bigru": _system(recipe="bigru", share=4),
+    "gru-lm": _system(recipe="gru-lm", share=4),
+    "CLM6": _system(recipe="gru-lm", marks=6, share=4),
+    "CLM1-one-script": _system(recipe="gru-lm", no_fold="", books="simplified", share=2),
+    "CLM1-unfolded": _system(recipe="gru-lm", no_fold="", share=2),
+    "CLM1-S": _system(recipe="gru-lm", share=2),
+    "CLM1-J": _system(recipe="gru-lm", books="later", share=2),
+    "CLM1-variants-apart": _system(recipe="gru-lm", no_fold=VARIANTS, share=2),
+}
+
+# Its held-out score, taken at each checkpoint, costs a minute.
+BERT_BASE = _system(recipe="bert", tags="bi", checkpoint_seconds=600, share=12, init=PUBLISHED_BERT)
+
+SYSTEMS = YU | WANG | {"BERT_base": BERT_BASE}
+GPU_SYSTEMS = {name: system.on_gpu() for name, system in YU.items()}

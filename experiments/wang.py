@@ -5,14 +5,15 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from .lab import Lab, Score
+from .lab import Lab
 from .markdown import Finding, beside, f1, figures, finding, findings, speeds, table
+from .records import Score
 
 TUNING = "dev/yuewei.txt"
 YUEWEI = "{split}/yuewei.txt"
 WOODBLOCK = "dev/woodblock.txt"
 PENALTIES = (0.0, 0.2, 0.4, 0.65, 0.8, 1.0, 1.3, 1.6)
-PARTNER_WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0)
+PARTNER_WEIGHT = 0.5  # the best on TUNING, of the powers of two from 0.25 to 4
 # Their precision, recall and F1 on their test set 2.
 CLM1 = (63.93, 76.91, 69.82)
 CRF = (78.56, 71.00, 74.59)
@@ -22,8 +23,9 @@ BIGRU = (73.81, 75.64, 74.72)
 def _plot(sweep: dict[float, Score], path: Path) -> None:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
-    for k, name in enumerate(("precision", "recall", "F1")):
-        axes.plot(list(sweep), [score[k] for score in sweep.values()], marker="o", label=name)
+    for name in ("precision", "recall", "F1"):
+        values = [getattr(score, name.lower()) for score in sweep.values()]
+        axes.plot(list(sweep), values, marker="o", label=name)
     axes.axvline(0.65, color="grey", linestyle=":", label="their best λ")
     axes.set(xlabel="λ", ylabel="%")
     axes.legend()
@@ -40,11 +42,12 @@ def _sweep(lab: Lab, plot: Path, found: list[Finding]) -> Iterator[str]:
         best = max(sweep, key=lambda x: sweep[x].f1)
         yield f"![Precision, recall and F1 against λ]({plot.name})"
         yield f"CLM1's F1 is highest at λ = {best:g}, where theirs was at 0.65."
-        found.append(finding("λ = 0.65 is within 0.5 of the best", sweep[0.65], sweep[best], 0.5))
+        claim = "λ = 0.65 is within 0.5 of the best"
+        found.append(finding(claim, sweep[0.65], sweep[best], noise=0, within=0.5))
     yield table(("λ", "P", "R", "F1"), ([f"{x:g}", *figures(sweep.get(x))] for x in PENALTIES))
 
 
-def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
+def _models(lab: Lab, noise: float, found: list[Finding]) -> Iterator[str]:
     clm1, clm6, crf = (lab.score(name, YUEWEI) for name in ("gru-lm", "CLM6", "crf"))
     unpenalised = lab.score("CLM6", YUEWEI, length_penalty=0.0)
     bigru = lab.score("bigru", YUEWEI, beam=200)
@@ -75,16 +78,20 @@ def _models(lab: Lab, found: list[Finding]) -> Iterator[str]:
         }
     )
     found += [
-        finding("The length penalty helps", clm6, unpenalised),
+        finding("The length penalty helps", clm6, unpenalised, noise=0),
         finding(
-            "The language model is comparable to the CRF: within 5, as theirs is", clm1, crf, 5.0
+            "The language model is comparable to the CRF: within 5, as theirs is",
+            clm1,
+            crf,
+            noise,
+            5.0,
         ),
-        finding("The bidirectional GRU beats the language model", bigru, clm1),
-        finding("The bidirectional GRU beats the CRF", bigru, crf),
+        finding("The bidirectional GRU beats the language model", bigru, clm1, noise),
+        finding("The bidirectional GRU beats the CRF", bigru, crf, noise),
     ]
 
 
-def _corpora(lab: Lab, found: list[Finding]) -> Iterator[str]:
+def _corpora(lab: Lab, noise: float, found: list[Finding]) -> Iterator[str]:
     published = {
         "CLM1-one-script": CLM1,
         "CLM1-unfolded": None,
@@ -103,49 +110,48 @@ def _corpora(lab: Lab, found: list[Finding]) -> Iterator[str]:
     yield beside((name, theirs, ours[name]) for name, theirs in published.items())
     found += [
         finding(
-            "Folding the script, for more text, helps", ours["CLM1-S"], ours["CLM1-one-script"]
+            "Folding the script, for more text, helps",
+            ours["CLM1-S"],
+            ours["CLM1-one-script"],
+            noise,
         ),
-        finding("Training on the test set's era alone helps", ours["CLM1-J"], ours["CLM1-S"]),
+        finding(
+            "Training on the test set's era alone helps", ours["CLM1-J"], ours["CLM1-S"], noise
+        ),
     ]
 
 
-def _next_steps(lab: Lab, found: list[Finding]) -> Iterator[str]:
-    tuned = {
-        x: s
-        for x in PARTNER_WEIGHTS
-        if (s := lab.score("gru-lm", TUNING, partner="crf", partner_weight=x))
-    }
-    weight = max(tuned, key=lambda x: tuned[x].f1, default=1.0)
-    both = lab.score("gru-lm", YUEWEI, partner="crf", partner_weight=weight)
+def _next_steps(lab: Lab, noise: float, found: list[Finding]) -> Iterator[str]:
+    both = lab.score("gru-lm", YUEWEI, partner="crf", partner_weight=PARTNER_WEIGHT)
     clm1, crf = lab.score("gru-lm", YUEWEI), lab.score("crf", YUEWEI)
     folded, apart = lab.score("CLM1-S", WOODBLOCK), lab.score("CLM1-variants-apart", WOODBLOCK)
     rows = {
         "CLM1": clm1,
         "crf": crf,
-        f"CLM1 + {weight:g} × crf, the weight chosen on `{TUNING}`": both,
+        f"CLM1 + {PARTNER_WEIGHT:g} × crf, the weight chosen on `{TUNING}`": both,
         f"`{WOODBLOCK}`, with woodblock variants kept apart": apart,
         f"`{WOODBLOCK}`, with them normalised": folded,
     }
     yield "### Their next steps"
     yield table(("system", "F1"), ((name, f1(score)) for name, score in rows.items()))
     found += [
-        finding("Proposed: the two together beat the language model", both, clm1),
-        finding("Proposed: the two together beat the CRF", both, crf),
-        finding("Proposed: normalising variants helps", folded, apart),
+        finding("Proposed: the two together beat the language model", both, clm1, noise),
+        finding("Proposed: the two together beat the CRF", both, crf, noise),
+        finding("Proposed: normalising variants helps", folded, apart, noise),
     ]
 
 
-def section(lab: Lab, plot: Path) -> Iterator[str]:
+def section(lab: Lab, noise: float, plot: Path) -> Iterator[str]:
     found: list[Finding] = []
     yield "## Wang et al. (2016)"
     yield (
         "Their figures are for their test set 2, which is mostly 閱微草堂筆記, after training on "
         f"237 million characters. Ours are for `{lab.split}/yuewei.txt`, from another edition, "
-        "unless a file is named."
+        "unless a file is named, and are on whole paragraphs."
     )
     yield from _sweep(lab, plot, found)
-    yield from _models(lab, found)
-    yield from _corpora(lab, found)
-    yield from _next_steps(lab, found)
+    yield from _models(lab, noise, found)
+    yield from _corpora(lab, noise, found)
+    yield from _next_steps(lab, noise, found)
     yield "### Their findings"
     yield findings(found)

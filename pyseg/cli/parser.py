@@ -150,6 +150,7 @@ def _add_train_options(parser: ArgumentParser) -> None:
     add("--init", metavar="M", help="fine-tune this model, or this Hugging Face BERT folder")
     add("--seed", type=_non_negative_int, default=0)
     add("--rate", type=_positive_float, help="the peak learning rate, in place of the recipe's")
+    add("--batch-size", type=_positive_int, metavar="N", help="characters in a step, likewise")
     add("--checkpoint-seconds", type=_positive_float, default=120, metavar="S", help="default: 120")
 
     add = parser.add_mutually_exclusive_group().add_argument

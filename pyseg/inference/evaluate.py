@@ -107,7 +107,7 @@ def _percent(part: float, whole: float) -> float:
     return float(100 * part / whole) if whole else 0.0
 
 
-def _score(right: int, predicted: int, gold: int) -> Score:
+def score_counts(right: int, predicted: int, gold: int) -> Score:
     return Score(
         precision=_percent(right, predicted),
         recall=_percent(right, gold),
@@ -123,14 +123,14 @@ def scores(found: Confusion) -> dict[str, Score]:
     predicted = counts[:, 1:].sum()
     gold = counts[1:].sum()
     result = {
-        "break": _score(both_break.sum(), predicted, gold),
-        "mark": _score(both_break.trace(), predicted, gold),
+        "break": score_counts(both_break.sum(), predicted, gold),
+        "mark": score_counts(both_break.trace(), predicted, gold),
     }
     for label in range(1, len(MARKS)):
         right = counts[label, label]
-        result[MARKS[label]] = _score(right, counts[:, label].sum(), counts[label].sum())
+        result[MARKS[label]] = score_counts(right, counts[:, label].sum(), counts[label].sum())
     for name, spans in found.pairs.items():
-        result[name] = _score(*spans)
+        result[name] = score_counts(*spans)
     return result
 
 

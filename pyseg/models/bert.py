@@ -196,7 +196,7 @@ TAGGER = Model(SMALL, tags="six", window=64)
 SETTINGS = Settings(
     batch_size=4096,
     learning_rate=0.002,
-    embedding_rate=0.3,
+    embedding_rate=0.7,
     muon=True,
     int8=True,
     warmup_steps=200,

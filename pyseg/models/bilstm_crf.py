@@ -39,9 +39,10 @@ class BiLstmCrf(Recurrent):
         return TagDecoder(model, backend, precision)
 
 
+# Yu et al. have dropout. A CPU does not see its text twice, so here it only slows learning down.
 RECIPES = {
     "bilstm-crf": Recipe(
-        Model(BiLstmCrf(layers=2, width=128, dropout=0.1), tags="six", crf=True, window=64),
-        Settings(batch_size=4096, learning_rate=0.003, embedding_rate=0.3, muon=True, int8=True),
+        Model(BiLstmCrf(layers=2, width=128, dropout=0.0), tags="six", crf=True, window=64),
+        Settings(batch_size=4096, learning_rate=0.003, embedding_rate=0.7, muon=True, int8=True),
     ),
 }

@@ -45,6 +45,7 @@ def train(
     overwrite: bool = False,
     seed: int = 0,
     rate: float | None = None,
+    batch_size: int | None = None,
     backend: str = "auto",
     precision: str = "auto",
     encoding: str = "auto",
@@ -63,7 +64,8 @@ def train(
     require(not (steps and minutes), "give --steps or --minutes, not both")
     require(not (resume and overwrite), "give --resume or --overwrite, not both")
     amounts = wanted.given("layers", "width", "classes", "combine_weight")
-    for name, amount in (amounts | {"steps": steps, "minutes": minutes, "rate": rate}).items():
+    amounts |= {"steps": steps, "minutes": minutes, "rate": rate, "batch_size": batch_size}
+    for name, amount in amounts.items():
         require(amount is None or 0 < amount < math.inf, f"{name} must be above 0, not {amount}")
     backend = choose_backend(backend, worth_compiling=True)
     choose_precision(backend, precision)  # only to refuse one that the back end lacks
@@ -83,7 +85,7 @@ def train(
             digest=text.digest,
             settings=planned.settings,
             seed=seed,
-            steps=_default_steps(planned, text),
+            steps=_default_steps(planned, text, batch_size or planned.settings.batch_size),
             minutes=None,
         )
         state = None
@@ -94,6 +96,8 @@ def train(
     if rate:
         embedding_rate = run.settings.embedding_rate * (rate / run.settings.learning_rate)
         run.settings = replace(run.settings, learning_rate=rate, embedding_rate=embedding_rate)
+    if batch_size:
+        run.settings = replace(run.settings, batch_size=batch_size)
     if precision != "auto":
         run.settings = replace(run.settings, int8=precision == "int8")
 
@@ -166,9 +170,9 @@ def _open_corpus(paths: list[Path], encoding: str, folder: Path) -> Corpus:
     return corpus
 
 
-def _default_steps(planned: Plan, corpus: Corpus) -> int:
+def _default_steps(planned: Plan, corpus: Corpus, batch_size: int) -> int:
     """One epoch, or more on a small corpus."""
-    epoch = corpus.paragraphs().size / planned.settings.batch_size
+    epoch = corpus.paragraphs().size / batch_size
     fewest = FEWEST_STEPS
     if planned.initial:  # which would learn a small corpus by heart in so many steps
         fewest = min(fewest, max(FEWEST_ADAPTING_STEPS, math.ceil(ADAPTING_EPOCHS * epoch)))
