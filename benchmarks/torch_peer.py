@@ -18,7 +18,7 @@ from pyseg.models.shared.transformer import Transformer
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import Array
 from pyseg_kernels.reference import optimizers
-from pyseg_kernels.reference.embedding import bigram_buckets
+from pyseg_kernels.reference.embedding import bigram_hash
 from pyseg_kernels.threads import thread_count
 
 torch.set_num_threads(thread_count())
@@ -40,7 +40,7 @@ class TorchTagger(nn.Module):
         for name, value in weights.items():
             path, _, kind = name.rpartition(".")
             if kind == "table":
-                part = nn.Embedding.from_pretrained(value, freeze=False, sparse=device == "cpu")
+                part = nn.Embedding.from_pretrained(value, freeze=False, sparse=True)
             elif kind == "taps":
                 # As a channels-last image, which needs no transposing and is faster than Conv1d.
                 part = nn.Conv2d(
@@ -65,30 +65,21 @@ class TorchTagger(nn.Module):
         self.registered = nn.ModuleList(self.parts.values()).to(device)
         tables = rotary_tables(a.max_length, a.width // a.heads)
         cos, sin = (torch.tensor(table[:, 1::2]) for table in tables)
-        self.turns = torch.complex(cos, sin)[:, None, None].to(device)
+        self.turns = torch.stack([cos, sin], -1)[:, None, None].to(device)
 
     def send(self, x: Array) -> Tensor:
         return torch.from_numpy(x).to(self.device, non_blocking=True)
 
-    def inputs(self, ids: Array) -> tuple[Tensor, Tensor | None]:
-        if not self.punctuator:
-            return self.send(ids), None
-        pairs = bigram_buckets(
-            ids.ravel(),
-            torch.full(ids.shape[:1], ids.shape[1]).numpy(),
-            self.punctuator.bigram_buckets,
-        )
-        return self.send(ids), self.send(pairs).view(*ids.shape, 2)
-
-    def embed(self, ids: Tensor, pairs: Tensor | None) -> Tensor:
+    def embed(self, host_ids: Array) -> Tensor:
+        ids = self.send(host_ids)
         x = self.parts["embeddings.characters"](ids)
         if not self.punctuator:
             positions = torch.arange(ids.shape[1], device=ids.device)
-            x = x + self.parts["embeddings.positions"](positions)
-        if pairs is not None:
-            bigrams = self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
-            x = x + self.parts["embeddings.bigrams.projection"](bigrams)
-        return x
+            return x + self.parts["embeddings.positions"](positions)
+        hashed = bigram_hash(ids[:, :-1], ids[:, 1:], self.punctuator.bigram_buckets)
+        pairs = torch.stack([functional.pad(hashed, (1, 0)), functional.pad(hashed, (0, 1))], 2)
+        bigrams = self.parts["embeddings.bigrams.embedding"](pairs).flatten(2)
+        return x + self.parts["embeddings.bigrams.projection"](bigrams)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         a, parts = self.a, self.parts
@@ -104,13 +95,22 @@ class TorchTagger(nn.Module):
         qkv = self.parts[f"{path}.qkv"](h).unflatten(2, (3, self.a.heads, -1))
         if self.punctuator:
             qk, v = qkv.split([2, 1], dim=2)
-            as_complex = torch.view_as_complex(qk.float().unflatten(4, (-1, 2)))
-            turned = as_complex * self.turns[: h.shape[1]]
-            parts = (*torch.view_as_real(turned).flatten(4).to(v.dtype).unbind(2), v.squeeze(2))
+            turned = self._rotated(qk.float().unflatten(4, (-1, 2)))
+            parts = (*turned.flatten(4).to(v.dtype).unbind(2), v.squeeze(2))
         else:
             parts = qkv.unbind(2)
         mixed = functional.scaled_dot_product_attention(*(part.transpose(1, 2) for part in parts))
         return self.parts[f"{path}.out"](mixed.transpose(1, 2).flatten(2))
+
+    def _rotated(self, pairs: Tensor) -> Tensor:
+        """Complex numbers are the faster way when eager, but the compiler cannot fuse them."""
+        turns = self.turns[: pairs.shape[1]]
+        if not torch.compiler.is_compiling():
+            turned = torch.view_as_complex(pairs) * torch.view_as_complex(turns)
+            return torch.view_as_real(turned)
+        a, b = pairs.unbind(-1)
+        cos, sin = turns.unbind(-1)
+        return torch.stack([a * cos - b * sin, b * cos + a * sin], -1)
 
     def _feed_forward(self, path: str, h: Tensor) -> Tensor:
         if self.punctuator:
@@ -139,7 +139,7 @@ def predictor(model: Model, setting: str) -> Callable[[Array], Array]:
 
     @torch.inference_mode()
     def predict(ids: Array) -> Array:
-        return tagger(tagger.embed(*tagger.inputs(ids)))[1].float().numpy()
+        return tagger(tagger.embed(ids))[1].float().numpy()
 
     return predict
 
@@ -167,11 +167,24 @@ class FloatMuon(torch.optim.Optimizer):
             weight.sub_(x.T if tall else x, alpha=group["lr"] * optimizers.muon_gain(weight.shape))
 
 
-class TorchTrainer:
-    """pyseg's `Trainer`, for batches of equal lengths.
+def _summed_by_row(grad: Tensor, on_host: bool) -> tuple[Tensor, Tensor]:
+    """A sparse gradient's rows, with each row's whole gradient in just one of its places.
 
-    On a GPU the tables' gradients are dense, since coalescing sparse ones would make the host wait.
+    On a GPU, coalescing would make the host wait for the number of rows. So as in pyseg's kernel,
+    one occurrence of each row collects the sum, and the others are left as zeros.
     """
+    if on_host:
+        grad = grad.coalesce()
+        return grad.indices()[0], grad.values()
+    rows = grad._indices()[0]
+    values = grad._values()
+    holders = torch.empty(len(grad), dtype=torch.int64, device=rows.device)
+    holders[rows] = torch.arange(len(rows), device=rows.device)
+    return rows, torch.zeros_like(values).index_add_(0, holders[rows], values)
+
+
+class TorchTrainer:
+    """pyseg's `Trainer`, for batches of equal lengths."""
 
     def __init__(
         self,
@@ -240,7 +253,7 @@ class TorchTrainer:
         device_type = self.tagger.device.partition(":")[0]
         ids = batch.ids.reshape(len(batch.lengths), -1)  # [N] -> [B, T]
         with torch.autocast(device_type, torch.bfloat16, enabled=self.bf16):
-            h, logits = self.body(self.tagger.embed(*self.tagger.inputs(ids)))
+            h, logits = self.body(self.tagger.embed(ids))
             losses = {
                 name: loss_of(logits[..., columns], batch.targets[name])
                 for name, columns in self.outputs.items()
@@ -260,12 +273,7 @@ class TorchTrainer:
 
     def _adagrad(self, table: Tensor, grad: Tensor, square: Tensor) -> None:
         rate = self.settings.embedding_rate
-        if not grad.is_sparse:
-            square += grad.square().mean(1)
-            table.addcdiv_(grad, square[:, None].sqrt() + optimizers.EPS, value=-rate)
-            return
-        grad = grad.coalesce()
-        rows, values = grad.indices()[0], grad.values()
+        rows, values = _summed_by_row(grad, on_host=self.tagger.device == "cpu")
         square.index_add_(0, rows, values.square().mean(1))
         update = values / (square[rows, None].sqrt() + optimizers.EPS)
         table.index_add_(0, rows, update, alpha=-rate)

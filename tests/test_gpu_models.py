@@ -15,6 +15,7 @@ from emulator.arrays import limits, tally
 from emulator.fixtures import compiler, gpu, stand_in  # noqa: F401
 
 import pyseg
+from benchmarks.models import random_model
 from pyseg.cli import main
 from pyseg.models import open_model
 from pyseg.models.registry import RECIPES
@@ -133,6 +134,39 @@ def test_the_shipped_model_punctuates(gpu):
         [gap.probability for gap in theirs], abs=0.05
     )
     assert model.punctuate("") == ""
+
+
+def test_a_small_batch_is_replayed_as_a_graph(gpu, checks):
+    """With more shapes in between than the tables of lengths are remembered for."""
+    model = random_model(checks.SMALL["default"])
+    ours = pyseg.Segmenter(model, "cupy")
+    batches = np.random.default_rng(0).integers(99, size=(3, 1, 12))
+    tally.clear()
+    ours.logits(batches[0])
+    eager_launches = tally["launches"]
+    ours.logits(batches[1])
+    for length in range(1, 11):
+        ours.logits(batches[0, :, :length])
+
+    tally.clear()
+    replayed = ours.logits(batches[2])
+    assert tally["graphs"] == 1 and tally["launches"] < eager_launches / 3
+    np.testing.assert_array_equal(replayed, pyseg.Segmenter(model, "cupy").logits(batches[2]))
+
+
+def test_a_large_batch_takes_cublas_where_that_is_faster(gpu, checks, stand_in, monkeypatch):
+    monkeypatch.setattr(stand_in.machine, "cublas_ticks", -0.5)  # its bias takes a tick more
+    import_module("pyseg_kernels.gpu.autotune").autotuners.clear()
+    for module in ("linear", "graphs"):
+        monkeypatch.setattr(import_module(f"pyseg_kernels.gpu.{module}"), "FEW_ROWS", 10)
+    model = random_model(checks.SMALL["bert"])
+    ours = pyseg.Segmenter(model, "cupy")
+    ids = np.random.default_rng(0).integers(99, size=(1, 12))
+    expected = pyseg.Segmenter(model, "numpy", "fp32").logits(ids)
+    for _ in range(9):
+        tally.clear()
+        assert ours.logits(ids) == pytest.approx(expected, abs=0.02)
+    assert (tally["cublas"], tally["graphs"]) == (5, 0)  # a block's four products, and the head
 
 
 def test_auto_never_takes_the_gpu(gpu, model_folder):

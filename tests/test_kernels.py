@@ -195,7 +195,7 @@ def test_attention_beside_int8_training(lengths, heads, width, rotated, normal):
 
 
 @pytest.mark.parametrize("length", [512, 601])
-def test_int16_attention_does_not_overflow(length):
+def test_int8_attention_does_not_overflow(length):
     qkv = np.full((length, 3, 1, 7), -3, np.float32)
     assert_close(cpu.attention(qkv, np.array([length]), precision="int8"), qkv[:, 2])
 

@@ -19,11 +19,12 @@ CASES = [
     ("bert-4x256", 256, 128),
     ("bert-12x768", 64, 128),
 ]
+COMPILE_MODES = ("default", "reduce-overhead")  # the second replays CUDA graphs
 
 
-def _torch_logits(torch: Any, tagger: Any, ids: Array) -> Array:
+def _torch_logits(torch: Any, tagger: Any, body: Any, ids: Array) -> Array:
     with torch.inference_mode():
-        return from_torch(tagger(tagger.embed(*tagger.inputs(ids)))[1])
+        return from_torch(body(tagger.embed(ids))[1])
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -37,8 +38,14 @@ def run(bench: Bench) -> Iterator[Row]:
         ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
         ours = Segmenter(model, "cupy").logits
         tagger = TorchTagger(model, device).to(torch.bfloat16).eval()
-        peers: Contenders = {"pytorch/bf16": partial(_torch_logits, torch, tagger, ids)}
+        bodies = {"pytorch/bf16": tagger}
+        for mode in () if bench.quick else COMPILE_MODES:
+            bodies[f"pytorch-compile/{mode}"] = torch.compile(tagger, mode=mode, dynamic=False)
+        peers: Contenders = {
+            peer: partial(_torch_logits, torch, tagger, body, ids) for peer, body in bodies.items()
+        }
         expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
         check(case, ours(ids)[:1], expected, 0.05)
-        check(f"{case}: pytorch", peers["pytorch/bf16"]()[:1], expected, 0.1)
+        for peer, logits in peers.items():
+            check(f"{case}: {peer}", logits()[:1], expected, 0.1)
         yield from race(bench, case, partial(ours, ids), peers)

@@ -99,8 +99,9 @@ def model_agrees(name: str) -> None:
     finally:
         threads.set_threads(count)
     ours, theirs = Labeller(model, "cupy"), Labeller(model, "numpy", "fp32")
-    ids = np.random.default_rng(0).integers(len(model.vocabulary.forms), size=(2, 19))
-    check(f"{name}: the logits", ours.logits(ids), theirs.logits(ids), 0.03)
+    # A Transformer's second batch of one shape is recorded as a graph, and the third replays it.
+    for ids in np.random.default_rng(0).integers(len(model.vocabulary.forms), size=(3, 2, 19)):
+        check(f"{name}: the logits", ours.logits(ids), theirs.logits(ids), 0.03)
     check(
         f"{name}: the probabilities of a break",
         ours.label(*text).breaks,

@@ -1,4 +1,4 @@
-"""A whole training step from a batch on the host, against PyTorch eager under bf16 autocast."""
+"""A whole training step from a batch on the host, against PyTorch under bf16 autocast."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from pyseg.models.registry import RECIPES
 from pyseg_kernels import gpu
 
 from ..models import random_model
-from ..timing import Bench, Row, check
+from ..timing import Bench, Contenders, Row, check
 from ..training import STANDARD_BERT, our_step, random_batch
 from .timing import pytorch, race
 
@@ -31,7 +31,12 @@ def run(bench: Bench) -> Iterator[Row]:
         model = random_model(system, recipe.model.pairs)
         batch = random_batch(settings.batch_size)
         ours = partial(our_step(gpu, model, settings), batch)
-        theirs = partial(TorchTrainer(model, settings, bf16=True, device=device).queue_step, batch)
         losses = [float(ours()), float(ours())]  # the second shows the first update
-        check(case, [float(theirs()), float(theirs())], losses, 0.05)
-        yield from race(bench, case, ours, {"pytorch/bf16 autocast": theirs})
+        peers: Contenders = {}
+        for peer in ["pytorch"] if bench.quick else ["pytorch", "pytorch-compile"]:
+            compiled = peer != "pytorch"
+            trainer = TorchTrainer(model, settings, bf16=True, compiled=compiled, device=device)
+            step = partial(trainer.queue_step, batch)
+            check(f"{case}: {peer}", [float(step()), float(step())], losses, 0.05)
+            peers[f"{peer}/bf16 autocast"] = step
+        yield from race(bench, case, ours, peers)

@@ -50,8 +50,8 @@ class Transformer(NamedTuple):
     pre_norm: bool
 
 
-# That operation: (x, norm(x), lengths) -> the last block's norm(x). It may overwrite its inputs.
-FusedBlocks: TypeAlias = Callable[[Array, Array, Array], Array]
+# Blocks at inference: (x, norm(x), lengths) -> the last one's norm(x). It may overwrite its inputs.
+FrozenBlocks: TypeAlias = Callable[[Array, Array, Array], Array]
 
 
 class Chain(NamedTuple):
@@ -113,7 +113,14 @@ class Attention(Protocol):
     def attention_backward(
         self, dy: Array, saved: Saved, lengths: Array, rotary: Rotary | None = ...
     ) -> Array: ...
-    def fuse_blocks(self, transformer: Transformer, precision: str) -> FusedBlocks | None: ...
+
+
+class Blocks(Protocol):
+    """Two ways in which a back end may speed up a whole Transformer at inference."""
+
+    def fuse_blocks(self, transformer: Transformer, precision: str) -> FrozenBlocks | None: ...
+    def replayable(self, function: FrozenBlocks) -> FrozenBlocks: ...
+    def shares_a_batch(self) -> bool: ...
 
 
 class SmallLayers(Protocol):
@@ -220,6 +227,7 @@ class Backend(
     Embeddings,
     LinearMaps,
     Attention,
+    Blocks,
     SmallLayers,
     Recurrences,
     Losses,

@@ -153,7 +153,7 @@ class BertEncoder(Encoder):
 
     def freeze(self, precision: str) -> None:
         self.embeddings.freeze(precision)
-        self.fused = freeze_blocks(self.blocks, precision)
+        self.frozen_blocks = freeze_blocks(self.blocks, precision)
 
     def hidden_layers(self) -> list[Layer]:
         return list(self.blocks)
@@ -167,21 +167,15 @@ class BertEncoder(Encoder):
     ) -> tuple[Array, Backward]:
         """Without `segments` [N], every character is in the first passage."""
         x, embeddings_backward = self.embeddings(ids, lengths, rng, segments)
-        if self.fused:
-            return self.fused(x, x, lengths), no_backward
+        if self.frozen_blocks:
+            return self.frozen_blocks(x, x, lengths), no_backward
 
-        training = rng is not None
         backwards = []
         for block in self.blocks:
             x, block_backward = block(x, lengths, rng)
-            if training:
-                backwards.append(block_backward)
-            # In inference this frees the block's activations, so the next block reuses their
-            # memory while it is still in the cache.
-            del block_backward
+            backwards.append(block_backward)
 
         def backward(dx: Array) -> None:
-            assert training, "the backward pass needs a forward pass that was given an rng"
             for block_backward in reversed(backwards):
                 dx = block_backward(dx)
             embeddings_backward(dx)

@@ -178,7 +178,7 @@ class PunctuatorEncoder(Encoder):
 
     def freeze(self, precision: str) -> None:
         self.embeddings.freeze(precision)
-        self.fused = freeze_blocks(self.blocks, precision)
+        self.frozen_blocks = freeze_blocks(self.blocks, precision)
 
     def hidden_layers(self) -> list[Layer]:
         return list(self.blocks)
@@ -192,19 +192,15 @@ class PunctuatorEncoder(Encoder):
         hints: Array | None = None,
     ) -> tuple[Array, Backward]:
         x, normed, embeddings_backward = self.embeddings(ids, lengths, rng, segments, hints)
-        if self.fused:
-            return self.fused(x, normed, lengths), no_backward
+        if self.frozen_blocks:
+            return self.frozen_blocks(x, normed, lengths), no_backward
 
-        training = rng is not None
         backwards = []
         for block in self.blocks:
             x, normed, block_backward = block(x, normed, lengths, rng)
-            if training:
-                backwards.append(block_backward)
-            del block_backward  # in inference, this frees the block's activations
+            backwards.append(block_backward)
 
         def backward(dnormed: Array) -> None:
-            assert training, "the backward pass needs a forward pass that was given an rng"
             dx = None  # only norm(x) leaves the last block
             for block_backward in reversed(backwards):
                 dx, dnormed = block_backward(dx, dnormed)

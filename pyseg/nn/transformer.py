@@ -1,9 +1,10 @@
 """The Transformer block (Vaswani et al. 2017), with its normalisation after or before each part."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.interface import BlockWeights, FusedBlocks, Transformer
+from pyseg_kernels.interface import BlockWeights, FrozenBlocks, Transformer
 
 from .attention import SelfAttention
 from .basic import Convolution, Dropout, LayerNorm, Linear
@@ -138,13 +139,23 @@ class PreNormBlock(Block):
         return x, normed, backward
 
 
-def freeze_blocks(blocks: Sequence[Block], precision: str) -> FusedBlocks | None:
-    """Prepare like blocks for inference.
+def _run_in_turn(blocks: Sequence[Block], x: Array, normed: Array, lengths: Array) -> Array:
+    for block in blocks:
+        if isinstance(block, PreNormBlock):
+            x, normed, _ = block(x, normed, lengths, rng=None)
+        elif isinstance(block, PostNormBlock):
+            normed, _ = block(normed, lengths, rng=None)
+    return normed
 
-    Returns one faster operation that does the work of them all, if the back end has one. That
-    does not call the layers above. So if you change what a block computes, do not call this.
+
+def freeze_blocks(blocks: Sequence[Block], precision: str, fuse: bool = True) -> FrozenBlocks:
+    """Prepare a series of like blocks for inference, and return a function that runs them all.
+
+    With `fuse`, that may be a single kernel, which is faster but never calls the layers above.
+    So turn it off if you change what a block computes.
     """
     first = blocks[0]
+    ops = first.attention.ops
     transformer = Transformer(
         [block.block_weights() for block in blocks],
         first.attention.heads,
@@ -152,8 +163,8 @@ def freeze_blocks(blocks: Sequence[Block], precision: str) -> FusedBlocks | None
         first.attention_norm.eps,
         pre_norm=isinstance(first, PreNormBlock),
     )
-    fused = first.attention.ops.fuse_blocks(transformer, precision)
-    if not fused:
-        for block in blocks:
-            block.freeze(precision)
-    return fused
+    if fuse and (fused := ops.fuse_blocks(transformer, precision)):
+        return fused
+    for block in blocks:
+        block.freeze(precision)
+    return ops.replayable(partial(_run_in_turn, blocks))

@@ -5,6 +5,7 @@ import math
 import mmap
 import operator
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,20 @@ class OutOfMemoryError(MemoryError):
 
 
 limits = SimpleNamespace(allocation=math.inf)
+# While a graph is being captured, the list of its actions; and the pool that memory comes from.
+context = SimpleNamespace(capture=None, allocator=None)
+
+
+def queue(action):
+    """Do it now, unless a graph is being captured."""
+    if context.capture is None:
+        action()
+    else:
+        context.capture.append(action)
+
+
+def refuse_in_capture(what):
+    assert context.capture is None, f"{what} cannot be captured in a graph"
 
 
 def empty(shape, dtype=float):
@@ -31,13 +46,15 @@ def empty(shape, dtype=float):
     memory = np.frombuffer(mmap.mmap(-1, room + mmap.PAGESIZE), np.uint8)
     memory[:room] = 0xFF
     _mprotect(ctypes.c_void_p(memory.ctypes.data + room), ctypes.c_size_t(mmap.PAGESIZE), 0)
+    if context.allocator:
+        context.allocator(memory)
     start = (room - size) // 16 * 16
     return ndarray(memory[start : start + size].view(dtype).reshape(shape))
 
 
 def zeros(shape, dtype=float):
     array = empty(shape, dtype)
-    array.memory[...] = 0
+    array[...] = 0
     return array
 
 
@@ -47,6 +64,7 @@ def asarray(a, dtype=None, order=None):
     dtype = values.dtype if dtype is None else dtype
     if on_device and values.dtype == dtype and (order is None or values.flags.c_contiguous):
         return a
+    refuse_in_capture("a copy")
     tally["bytes"] += 0 if on_device else values.nbytes
     array = empty(values.shape, dtype)
     array.memory[...] = values.astype(dtype)
@@ -70,6 +88,7 @@ def _wrap(result):
         base = base.base
     if base is not None:
         return ndarray(result)
+    refuse_in_capture("arithmetic outside a kernel")
     array = empty(result.shape, result.dtype)
     array.memory[...] = result
     return array
@@ -120,7 +139,7 @@ class ndarray:
         return _wrap(self.memory[_index(key)])
 
     def __setitem__(self, key, value):
-        self.memory[_index(key)] = _unwrap(value)
+        queue(partial(self.memory.__setitem__, _index(key), _unwrap(value)))
 
     def get(self, out=None, blocking=True):
         tally["waits"] += blocking

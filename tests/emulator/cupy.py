@@ -1,12 +1,25 @@
 """The little of CuPy that pyseg uses, under the same names and with the same signatures."""
 
 import ctypes
+from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
 
-from .arrays import OutOfMemoryError, asarray, empty, ndarray, on_device, tally, zeros
+from .arrays import (
+    OutOfMemoryError,
+    asarray,
+    context,
+    empty,
+    ndarray,
+    on_device,
+    queue,
+    refuse_in_capture,
+    tally,
+    zeros,
+)
 
 __all__ = ["RawModule", "asarray", "concatenate", "cuda", "empty", "exp", "ndarray", "zeros"]
 __version__ = "14.0.0"
@@ -34,14 +47,17 @@ class RawKernel:
     def __call__(self, grid, block, args, *, shared_mem=0):
         assert all(type(x) is tuple for x in (grid, block, args))
         assert shared_mem <= self.max_dynamic_shared_size_bytes
-        arguments = list(map(_argument, args))
+        tally["launches"] += 1
+        queue(partial(self._run, grid, block, list(map(_argument, args)), shared_mem))
+
+    def _run(self, grid, block, arguments, shared_mem):
+        """Like a real graph, a captured launch has addresses, and keeps no array alive."""
         values = np.array([x.ctypes.data for x in arguments], np.uint64)
         sizes = np.array([x.nbytes for x in arguments], np.uint64)
-        tally["launches"] += 1
         machine.clock += 1
         shape = *(*grid, 1, 1)[:3], *block, shared_mem
         if failure := machine.compiler.launch(
-            self.entry, *shape, values.ctypes.data, sizes.ctypes.data, len(args)
+            self.entry, *shape, values.ctypes.data, sizes.ctypes.data, len(arguments)
         ):
             raise RuntimeError(failure.decode())
 
@@ -54,6 +70,54 @@ class RawModule:
 
     def get_function(self, name):
         return RawKernel(getattr(self.library, f"run_{name}"))
+
+
+class Graph:
+    def __init__(self, actions):
+        self.actions = actions
+
+    def launch(self, stream=None):
+        tally["graphs"] += 1
+        for action in self.actions:
+            action()
+
+
+class Stream:
+    def __init__(self, null=False, non_blocking=False):
+        self.is_current = False
+
+    def __enter__(self):
+        self.is_current = True
+
+    def __exit__(self, *error):
+        self.is_current = False
+
+    def begin_capture(self, mode=None):
+        assert self.is_current, "kernels go to the current stream"
+        context.capture = []
+
+    def end_capture(self):
+        actions, context.capture = context.capture, None
+        return Graph(actions)
+
+
+class MemoryPool:
+    """It keeps all its memory. Any other is unmapped as soon as its array is gone."""
+
+    def __init__(self):
+        self.blocks = []
+
+    def malloc(self, memory):
+        self.blocks.append(memory)
+
+
+@contextmanager
+def using_allocator(allocator):
+    context.allocator = allocator
+    try:
+        yield
+    finally:
+        context.allocator = None
 
 
 class Event:
@@ -98,6 +162,7 @@ def _gemm_ex(
     compute,
     algo,
 ):
+    refuse_in_capture("cuBLAS")
     a = _by_columns(A, Atype, lda, k, m).T if transa else _by_columns(A, Atype, lda, m, k)
     b = _by_columns(B, Btype, ldb, n, k).T if transb else _by_columns(B, Btype, ldb, k, n)
     c, (alpha, beta) = (
@@ -129,6 +194,9 @@ class Device:
 cuda = SimpleNamespace(
     Device=Device,
     Event=Event,
+    MemoryPool=MemoryPool,
+    Stream=Stream,
+    using_allocator=using_allocator,
     alloc_pinned_memory=bytearray,
     get_cublas_handle=lambda: 1,
     get_elapsed_time=lambda start, end: end.time - start.time,

@@ -18,6 +18,7 @@ blocks joins the kernels of a whole Transformer into one, which team lets severa
 from ..reference.device import (
     asynchronous,
     batched_updates,
+    replayable,
     rows_at_a_time,
     send_to_host,
     to_device,
@@ -29,7 +30,7 @@ from ..reference.embedding import bigram_buckets, scatter
 from ..threads import parallel_map
 from .attention import attention, attention_backward, training_attention
 from .beams import keep_best
-from .blocks import fuse_blocks
+from .blocks import fuse_blocks, shares_a_batch
 from .classes import class_linear
 from .convolution import convolve, convolve_backward
 from .dropout import dropout

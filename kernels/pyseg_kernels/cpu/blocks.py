@@ -254,4 +254,9 @@ class FusedBlocks:
         return int8.room_for_rows(rows, quads_in(width)) if self.int8 else None
 
 
-fuse_blocks = FusedBlocks
+def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks:
+    return FusedBlocks(transformer, precision)
+
+
+def shares_a_batch() -> bool:
+    return True

@@ -6,7 +6,7 @@ may be. An operation queues its kernels and returns: only `to_host` waits for th
 """
 
 # ruff: noqa: F401
-from ..reference.device import fuse_blocks
+from ..reference.device import fuse_blocks, shares_a_batch
 from .activation import cross_entropy, dropout, log_probability
 from .attention import attention, attention_backward, training_attention
 from .chain import crf_loss
@@ -23,6 +23,7 @@ from .device import (
     workers,
 )
 from .embedding import adagrad_rows, bigram_buckets, embed, scatter
+from .graphs import replayable
 from .linear import class_linear, linear, linear_backward, pack, packed_linear
 from .norm import add_layer_norm, add_layer_norm_backward
 from .optimizers import adamw, batched_updates, muon

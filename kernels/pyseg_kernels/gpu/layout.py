@@ -12,6 +12,8 @@ import numpy as np
 from .. import Array
 from .cuda import cupy
 
+_tables: list[Callable[[Array], Array]] = []
+
 
 def per_batch(describe: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Makes a function of the lengths give its table on the device, and remember the last few."""
@@ -24,7 +26,12 @@ def per_batch(describe: Callable[[Array], Array]) -> Callable[[Array], Array]:
     def table(lengths: Array) -> Array:
         return send(lengths.astype(np.int64, copy=False).tobytes())
 
+    _tables.append(table)
     return table
+
+
+def all_tables(lengths: Array) -> list[Array]:
+    return [table(lengths) for table in _tables]
 
 
 @per_batch

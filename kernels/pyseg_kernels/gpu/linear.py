@@ -1,7 +1,4 @@
-"""Linear maps.
-
-Training takes the faster of two products. Inference takes ours, so no clock affects its results.
-"""
+"""Linear maps, by the faster of our product and cuBLAS's."""
 
 import numpy as np
 
@@ -13,6 +10,9 @@ from .launch import STRIPE, Kernel, activations, cover
 from .product import Factor, factor, product
 
 BIAS_ROWS = 128  # to a block. With fewer, its time goes on the atomic additions at the end.
+# Up to so many, inference costs what its launches do. It takes our product, which is one launch
+# where cuBLAS's is two, and which a CUDA graph can record.
+FEW_ROWS = 1024
 
 _add_bias_backward = Kernel("activation.cu", "add_bias_backward")
 
@@ -46,7 +46,11 @@ def linear_backward(
 
 def packed_linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> Array:
     y = activations(len(x), packed.columns)
-    product(factor(x), packed, None if gelu else y, bias, y if gelu else None)
+    activated = y if gelu else None
+    if len(x) > FEW_ROWS:
+        fastest_product(factor(x), packed, y, bias, activated)  # GELU is written over its input
+    else:
+        product(factor(x), packed, None if gelu else y, bias, activated)
     return y
 
 

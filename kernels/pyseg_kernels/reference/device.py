@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import SupportsFloat
 
 from .. import Array
-from ..interface import FusedBlocks, Transformer
+from ..interface import FrozenBlocks, Transformer
 from ..threads import thread_count
 
 
@@ -42,9 +42,19 @@ def batched_updates() -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks | None:
+def fuse_blocks(transformer: Transformer, precision: str) -> FrozenBlocks | None:
     """One operation that runs all the blocks at inference, if that is faster than their layers."""
     return None
+
+
+def replayable(function: FrozenBlocks) -> FrozenBlocks:
+    """The same function, which a device may record once and then replay without calling it."""
+    return function
+
+
+def shares_a_batch() -> bool:
+    """Whether idle threads help with a batch that is going through fused blocks."""
+    return False
 
 
 def translate_errors() -> AbstractContextManager[None]:

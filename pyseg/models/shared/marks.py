@@ -134,7 +134,8 @@ class MarkDecoder(Decoder):
         """The probabilities of every output, side by side."""
         h, _ = self.network.encode(inputs.ids, inputs.windows.lengths + 2, hints=inputs.hints)
         assert self.network.head
-        logits = self.ops.to_host(self.network.head(h)[0])
+        # NumPy is slow along short rows, so the logits are laid out by columns.
+        logits = np.asfortranarray(self.ops.to_host(self.network.head(h)[0]))
         return np.hstack([softmax(logits[:, columns]) for columns in self.model.outputs.values()])
 
     def decide(self, rows: Array, passages: Windows) -> Predictions:

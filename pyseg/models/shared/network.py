@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from pyseg_kernels.interface import FusedBlocks
+from pyseg_kernels.interface import FrozenBlocks
 
 from ...arrays import Array
 from ...nn import CRF, LSTM, Backward, Layer, Linear, Parameter, Rng, Weight
@@ -12,14 +12,13 @@ class Encoder(Layer, ABC):
     """ids [N] -> a vector for each character in its context, [N, width]."""
 
     width: int
-    fused: FusedBlocks | None = None  # a frozen Transformer's blocks, as one operation
+    frozen_blocks: FrozenBlocks | None = None  # a Transformer's, once it is ready for inference
 
     @abstractmethod
     def __call__(self, ids: Array, lengths: Array, rng: Rng = None) -> tuple[Array, Backward]:
         """`lengths` [B] divides the ids into sequences.
 
-        Training gives an `rng`, which dropout draws from. Without one this is inference, and an
-        encoder need keep nothing for a backward pass.
+        Training gives an `rng`, which dropout draws from. Without one this is inference.
         """
 
     def hidden_layers(self) -> list[Layer]:
