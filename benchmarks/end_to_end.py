@@ -1,5 +1,6 @@
 """Text in, text out, with the shipped model: through Python, and as a command with its start-up."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import pyseg
+import pyseg_kernels
 from pyseg_kernels import Array
 from pyseg_kernels.threads import thread_count
 
@@ -78,6 +80,8 @@ def run(bench: Bench) -> Iterator[Row]:
     commands = [(200, True), (20_000, False)]  # characters, and whether the cache is empty
     if not bench.quick:
         commands += [(20_000, True), (BOOK, False)]
+    for package in (pyseg, pyseg_kernels):  # as pip does when it installs them
+        compileall.compile_dir(Path(str(package.__file__)).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "book.txt")
         for size, cold in commands:

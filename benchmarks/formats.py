@@ -1,6 +1,7 @@
 """The same words in each layout and through each interface, beside plain paragraphs."""
 
 import json
+import os
 import random
 import re
 import tempfile
@@ -19,6 +20,7 @@ from .timing import Bench, Contenders, Row
 
 COLUMN, PAGE = 21, 8  # characters, and columns
 RUN = 40  # characters in one of Word's runs
+SHORT = 30  # characters in a short string, or a small file
 
 
 def unpunctuated(text: str) -> str:
@@ -97,9 +99,8 @@ def run(bench: Bench) -> Iterator[Row]:
     }
     yield from _beside_plain(bench, partial(model.punctuate, text), cases)
 
-    count = 100 if bench.quick else 10_000
     with tempfile.TemporaryDirectory() as folder:
-        book, library, out = (Path(folder, name) for name in ("book.txt", "library", "out"))
+        book, out = (Path(folder, name) for name in ("book.txt", "out"))
         book.write_bytes(text.encode())
         plain = partial(_command, book, "-o", out, "--overwrite")
         cases = {
@@ -108,21 +109,44 @@ def run(bench: Bench) -> Iterator[Row]:
         }
         yield from _beside_plain(bench, plain, cases)
 
-        shorts = _columns("".join(paragraphs(31 * count)), 30)[:count]
-        text = "\n".join(paragraphs(30 * count))
-        book.write_bytes(text.encode())
-        library.mkdir()
-        for number, short in enumerate(shorts):
-            (library / f"{number}.txt").write_bytes(short.encode())
+    yield from _short_strings(bench, model, 100 if bench.quick else 2000)
+    for count in (100,) if bench.quick else (100, 2000):
+        yield from _small_files(bench, count)
 
-        def files() -> None:
-            _command(library, "-o", results := Path(tempfile.mkdtemp(dir=folder)))
-            if len(list(results.glob("*.txt"))) != len(shorts):
-                raise AssertionError("a file is missing")
 
-        cases = {
-            f"{count} strings, punctuate_all": lambda: list(model.punctuate_all(shorts)),
-            f"{count} strings, a call each": lambda: list(map(model.punctuate, shorts)),
-            f"{count} files": files,
-        }
-        yield from _beside_plain(bench, partial(model.punctuate, text), cases)
+def _short_texts(count: int) -> tuple[list[str], str]:
+    """So many of them, and a book that is as long as they all are."""
+    shorts = _columns("".join(paragraphs((SHORT + 1) * count)), SHORT)[:count]
+    return shorts, "\n".join(paragraphs(SHORT * count))
+
+
+def _short_strings(bench: Bench, model: pyseg.Segmenter, count: int) -> Iterator[Row]:
+    shorts, book = _short_texts(count)
+    cases: Contenders = {
+        f"{count} strings, punctuate_all": lambda: list(model.punctuate_all(shorts)),
+        f"{count} strings, a call each": lambda: list(map(model.punctuate, shorts)),
+    }
+    yield from _beside_plain(bench, partial(model.punctuate, book), cases)
+
+
+def _small_files(bench: Bench, count: int) -> Iterator[Row]:
+    """The files and the book both go through the command, which loads the model each time."""
+    shorts, book = _short_texts(count)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def convert(name: str, texts: list[str]) -> Callable[[], None]:
+            library = Path(folder, name)
+            library.mkdir()
+            for number, text in enumerate(texts):
+                (library / f"{number}.txt").write_bytes(text.encode())
+
+            def run() -> None:
+                results = tempfile.mkdtemp(dir=folder)
+                _command(library, "-o", results)
+                if len(os.listdir(results)) != len(texts) + 1:  # and the journal
+                    raise AssertionError("a file is missing")
+
+            return run
+
+        cases: Contenders = {f"{count} files": convert("library", shorts)}
+        yield from _beside_plain(bench, convert("book", [book]), cases)

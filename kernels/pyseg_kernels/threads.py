@@ -7,14 +7,18 @@ other threads and after `fork`. Only when sequences are too few to go round is o
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Integral
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
 from .cores import usable_cores
 from .interface import Item, Result
+
+POLL_SECONDS = 0.0005
 
 _count = usable_cores()
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -72,6 +76,29 @@ def offer(job: Callable[[], None]) -> None:
     """Have a thread of the pool run this when it is free. Nothing waits for it."""
     _start_workers()
     _jobs.put(job)
+
+
+def in_background(function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `function` on the pool. Returns another, which waits for its result.
+
+    That takes a thread from the pool, so whoever waits stands in for it.
+    """
+    future: Future[Result] = Future()
+
+    def job() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    def wait() -> Result:
+        while not future.done():
+            with suppress(Empty):
+                _jobs.get(timeout=POLL_SECONDS)()
+        return future.result()
+
+    offer(job)
+    return wait
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -48,9 +48,10 @@ def balanced_tags(
     opened = (at - before).astype(np.float32)
     scores = np.log(p / p_depth[:, before]) + np.float32(bonus) * opened  # [N, K]
 
-    scores[np.ix_(no_span, after > 0)] = -np.inf
-    scores[np.ix_(no_edge, at > after)] = -np.inf  # none closes in such a gap
-    scores[1:][np.ix_(no_edge[:-1], at > before)] = -np.inf  # and the next character opens none
+    scores[no_span[:, None] & (after > 0)] = -np.inf
+    if no_edge.any():
+        scores[no_edge[:, None] & (at > after)] = -np.inf  # none closes in such a gap
+        scores[1:][no_edge[:-1, None] & (at > before)] = -np.inf  # and none opens after it
     scores[0, before > 0] = -np.inf
     transitions = np.where(after[:, None] == before, 0.0, -np.inf)
     tags[searched], _ = viterbi(scores, transitions, backend=backend)

@@ -1,12 +1,15 @@
 """Punctuating: text -> documents -> characters and hints -> probabilities -> edits -> text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from pyseg_kernels.threads import in_background
 
 from ..arrays import Array
 from ..documents.document import Document
@@ -14,6 +17,7 @@ from ..documents.passages import BY_SHAPE, LINES
 from ..documents.reader import FORMATS, ReadOptions, read
 from ..errors import PysegError, check_choice
 from ..models.model import Model
+from ..models.shared.decoder import Predictions
 from ..text.edits import Edits
 from ..text.gaps import Gaps
 from .document_batch import DocumentBatch
@@ -26,7 +30,8 @@ from .reading_copy import reading_copy
 from .words import Words
 
 EXISTING = ("keep", "retype", "replace")
-BATCH = 30_000  # characters that go to the model together
+BATCH = 15_000  # characters that go to the model together
+WORTH_OVERLAPPING = 2_000  # characters in a batch
 
 Key = TypeVar("Key")
 
@@ -61,6 +66,14 @@ class Options:
         check_choice("format", self.as_ or "text", FORMATS)
         if self.threshold is not None and not 0 < self.threshold < 1:
             raise PysegError(f"the threshold must lie between 0 and 1, not {self.threshold}")
+
+
+class _Started(NamedTuple, Generic[Key]):
+    """A batch that has gone to the network."""
+
+    keys: list[Key]
+    batch: DocumentBatch
+    wait: Callable[[], Predictions]
 
 
 class Segmenter:
@@ -124,11 +137,18 @@ class Segmenter:
     def run(
         self, documents: Iterable[tuple[Key, Document]], options: Options
     ) -> Iterator[tuple[Key, Punctuated]]:
-        """Punctuate documents in batches. Each keeps the key that it came with."""
-        for batch in _batches(documents):
-            keys = [key for key, _ in batch]
-            parts = self._punctuate([document for _, document in batch], options)
-            yield from zip(keys, parts, strict=True)
+        """Punctuate documents in batches. Each keeps the key that it came with.
+
+        Only the network can use several cores. So while it reads one batch, this thread finishes
+        the batch before and gathers the batch after.
+        """
+        last: _Started[Key] | None = None
+        for keyed in _batches(documents):
+            finished = self._finish(last, last.wait(), options) if last else ()
+            last = self._start(keyed, options)
+            yield from finished
+        if last:
+            yield from self._finish(last, last.wait(), options)
 
     def stream(self, chunks: Iterable[str], options: Options) -> Iterator[Punctuated]:
         """Punctuate a text as it arrives. What a chunk completes is yielded before the next."""
@@ -145,13 +165,30 @@ class Segmenter:
         chosen = Options.of(**options)
         return (part for _, part in self.run(enumerate(self.read([text], chosen)), chosen))
 
-    def _punctuate(self, documents: list[Document], options: Options) -> Iterator[Punctuated]:
-        with_pairs = options.pairs != "none" and self.model.pairs
-        if options.existing == "replace":
-            documents = [d.without(Gaps(d.clean).punctuation(with_pairs)) for d in documents]
+    def _with_pairs(self, options: Options) -> bool:
+        return options.pairs != "none" and self.model.pairs
 
+    def _start(self, keyed: list[tuple[Key, Document]], options: Options) -> _Started[Key]:
+        documents = [document for _, document in keyed]
+        if options.existing == "replace":
+            with_pairs = self._with_pairs(options)
+            documents = [d.without(Gaps(d.clean).punctuation(with_pairs)) for d in documents]
         batch = DocumentBatch(documents)
-        predicted = batch.label(self.labeller)
+        label: Callable[[], Predictions] = partial(batch.label, self.labeller)
+        # CuPy's choice of a GPU holds for one thread alone.
+        if len(batch.gaps.codes) > WORTH_OVERLAPPING and self.labeller.backend != "cupy":
+            label = in_background(label)
+        return _Started([key for key, _ in keyed], batch, wait=label)
+
+    def _finish(
+        self, started: _Started[Key], predicted: Predictions, options: Options
+    ) -> Iterator[tuple[Key, Punctuated]]:
+        return zip(started.keys, self._punctuate(started.batch, predicted, options), strict=True)
+
+    def _punctuate(
+        self, batch: DocumentBatch, predicted: Predictions, options: Options
+    ) -> Iterator[Punctuated]:
+        with_pairs = self._with_pairs(options)
         batch = batch.divided(predicted)
         gaps = batch.gaps
 

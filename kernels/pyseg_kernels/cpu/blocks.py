@@ -19,12 +19,11 @@ import numpy as np
 from .. import Array
 from ..interface import BlockWeights, Rotary, Transformer
 from ..threads import threads_to_use
-from . import int8
 from .affine import LEVEL_2
 from .attention import AnyScratch, attention_scratch, rotate_and_attend
 from .convolution import convolve_rows
-from .int8 import QuantizedRows, quads_in, quantize_rows
-from .jit import inline, kernel
+from .int8 import QuantizedRows, quads_in, quantize_rows, room_for_rows
+from .jit import Specialized, inline, kernel
 from .memory import empty, scratch_for
 from .norm import add_and_normalize
 from .spinlock import acquire_spinlock, release_spinlock
@@ -143,7 +142,8 @@ def _feed_forward(
 def _do_part(
     weights: _Weights, stage: int, part: int, parts: int, shared: _Activations, own: _Scratch
 ) -> None:
-    block, step = divmod(stage, STAGES)
+    """Stage 0 comes before the first block, and only rounds its input."""
+    block, step = divmod(stage - 1, STAGES)
     if step == ATTEND:
         heads = len(weights.qkv.bias) // len(weights.norms)
         for head in range(part, heads, parts):
@@ -156,7 +156,9 @@ def _do_part(
     size = len(own.narrow)
     for top in range(first, stop, size):
         rows = slice(top, min(top + size, stop))
-        if step == PROJECT:
+        if stage == 0:
+            _round(shared.normed[rows], shared.rounded, top)
+        elif step == PROJECT:
             _project(weights, block, rows, shared, own)
         else:
             _feed_forward(weights, block, rows, shared, own)
@@ -168,7 +170,7 @@ def _run(
 ) -> bool:
     release_spinlock()
     parts = len(progress) - 1
-    for stage in range(STAGES * len(weights.norms)):
+    for stage in range(1 + STAGES * len(weights.norms)):
         for turn in range(thread, thread + parts):
             if claim(progress, stage, turn % parts):
                 _do_part(weights, stage, turn % parts, parts, shared, own)
@@ -215,24 +217,28 @@ class FusedBlocks:
         self.pre_norm = transformer.pre_norm
         self.width, self.hidden = transformer.blocks[0].up[0].shape
         self.head_width = self.width // transformer.heads
+        self.run = Specialized(_run)
         self.scratch = scratch_for(self._new_scratch)
 
         multiply_adds = len(transformer.blocks) * self.width * (4 * self.width + 2 * self.hidden)
         self.row_cost = multiply_adds / (BYTE_SPEED if self.int8 else 1)
 
     def __call__(self, x: Array, normed: Array, lengths: Array) -> Array:
+        # `self.run` does not check its arguments' types.
+        x = np.ascontiguousarray(x, np.float32)
+        normed = np.ascontiguousarray(normed, np.float32)
+        lengths = np.ascontiguousarray(lengths, np.int64)
+
         rows = len(x)
         middle = empty(x.shape)
         residuals = (x, x) if self.pre_norm else (normed, middle)
-        rounded = None
-        if self.int8:
-            rounded = int8.quantized(normed)
+        rounded = self._room_for_bytes(rows, self.width)
         shared = _Activations(lengths, normed, rounded, middle, *residuals)
         longest = max(lengths.tolist())
 
         def take_part(progress: Array, thread: int) -> bool:
             own = self.scratch(rows, 1 << (longest - 1).bit_length())
-            return bool(_run(self.weights, shared, own, progress, thread))
+            return bool(self.run(self.weights, shared, own, progress, thread))
 
         worthwhile = min(int(rows * self.row_cost // WORTH_A_THREAD), -(-rows // ROWS))
         run_as_team(take_part, max(1, min(threads_to_use(), worthwhile)))
@@ -251,7 +257,7 @@ class FusedBlocks:
         )
 
     def _room_for_bytes(self, rows: int, width: int) -> QuantizedRows | None:
-        return int8.room_for_rows(rows, quads_in(width)) if self.int8 else None
+        return room_for_rows(rows, quads_in(width)) if self.int8 else None
 
 
 def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks:

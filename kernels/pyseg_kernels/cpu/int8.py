@@ -111,17 +111,6 @@ def quantize_rows(x: Array, rounded: QuantizedRows) -> None:
         _store_levels(x, i, tops, rounded, i)
 
 
-@kernel
-def _quantize_all_rows(x: Array, quads: Array, scale: Array) -> None:
-    quantize_rows(x, QuantizedRows(quads, scale))
-
-
-def quantized(x: Array) -> QuantizedRows:
-    rounded = room_for_rows(len(x), quads_in(x.shape[1]))
-    _quantize_all_rows(x, *rounded)
-    return rounded
-
-
 @subroutine
 def quantize_panel(values: Array, weight: QuantizedWeight, p: int, zero_level: int) -> None:
     """Quantise the first LANES columns of values [K, ...] into panel p, padded with zeros.

@@ -29,8 +29,9 @@ class _DispensableCache(FunctionCache):
     """Numba's cache on disk, except that a fault in it only costs a compilation."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first load its whole library, which only compiling needs."""
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except (OSError, EOFError, pickle.UnpicklingError):
             with suppress(OSError):
                 self.flush()
@@ -50,6 +51,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     except RuntimeError:
         _logger.debug("no writable cache folder: %s stays in memory", function.__name__)
     return compiled
+
+
+class Specialized:
+    """A kernel that is always called with the same types, so Numba need look at them only once.
+
+    With dozens of arrays, looking would take a tenth of the time of a short sequence.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self.kernel = kernel
+        self.compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> Any:
+        if self.compiled is None:
+            self.compiled = self.kernel.compile(tuple(map(numba.typeof, args)))
+        return self.compiled(*args)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
