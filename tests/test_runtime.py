@@ -34,9 +34,12 @@ def test_kernels_for_lesser_processors(features):
     wanted = set(filter(None, features.split(",")))
     if not wanted <= FEATURES:
         pytest.skip(f"{platform.machine()} here cannot run {features}")
-    tests = Path(__file__).with_name("test_kernels.py")
+    tests = [Path(__file__).with_name(f"test_{name}.py") for name in ("kernels", "blocks")]
+    tests += ["-k", "not test_blocks or (int8 and True)"]  # each other case is compiled anew
     flags = ",".join(f"+{feature}" for feature in sorted(wanted))
-    result = python("-m", "pytest", "-q", tests, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=flags)
+    result = python(
+        "-m", "pytest", "-q", *tests, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=flags
+    )
     assert result.returncode == 0, result.stdout.decode()
 
 

@@ -45,7 +45,7 @@ def write_result(
 class Runner:
     """Runs jobs. A file that fails is reported, and the others go on.
 
-    Reading runs ahead of writing by up to two batches, which may hold several files. So what reading
+    Reading runs up to two batches ahead of writing, which may be many files. So what reading
     learns about a job waits in `_inputs` and `_read_errors` until that job is written.
     """
 

@@ -49,6 +49,7 @@ class _Weights(NamedTuple):
     down: Stack
     norms: Array  # [L, 2, 2, C]: after attention and after the feed-forward; gain and bias
     taps: Array  # [L, size, C], where a size of 0 is no convolution
+    heads: int
     rotary: Rotary | None
     eps: float
 
@@ -77,10 +78,10 @@ class _Scratch(NamedTuple):
 
 @inline
 def _attend(weights: _Weights, block: int, head: int, shared: _Activations, own: _Scratch) -> None:
-    heads = len(weights.qkv.bias) // len(weights.norms)
     width = own.qkv.shape[1] // 3
     qkv = own.qkv[: len(shared.normed)]
-    apply_linear(weights.qkv, block * heads + head, shared.normed, shared.rounded, qkv, gelu=False)
+    number = block * weights.heads + head
+    apply_linear(weights.qkv, number, shared.normed, shared.rounded, qkv, gelu=False)
     first = 0
     for length in shared.lengths:
         rows = slice(first, first + length)
@@ -139,42 +140,39 @@ def _feed_forward(
 
 
 @inline
-def _do_part(
-    weights: _Weights, stage: int, part: int, parts: int, shared: _Activations, own: _Scratch
-) -> None:
-    """Stage 0 comes before the first block, and only rounds its input."""
-    block, step = divmod(stage - 1, STAGES)
-    if step == ATTEND:
-        heads = len(weights.qkv.bias) // len(weights.norms)
-        for head in range(part, heads, parts):
-            _attend(weights, block, head, shared, own)
-        return
-
-    tiles = -(-len(shared.normed) // ROWS)
-    first = ROWS * (tiles * part // parts)
-    stop = ROWS * (tiles * (part + 1) // parts)
-    size = len(own.narrow)
-    for top in range(first, stop, size):
-        rows = slice(top, min(top + size, stop))
-        if stage == 0:
-            _round(shared.normed[rows], shared.rounded, top)
-        elif step == PROJECT:
-            _project(weights, block, rows, shared, own)
-        else:
-            _feed_forward(weights, block, rows, shared, own)
+def _share_of_rows(rows: int, part: int, parts: int) -> tuple[int, int]:
+    """Its first row, and the row after its last. The parts meet between tiles."""
+    tiles = -(-rows // ROWS)
+    return ROWS * (tiles * part // parts), ROWS * (tiles * (part + 1) // parts)
 
 
 @kernel
 def _run(
     weights: _Weights, shared: _Activations, own: _Scratch, progress: Array, thread: int
 ) -> bool:
+    """Stage 0 comes before the first block, and only rounds its input."""
     release_spinlock()
     parts = len(progress) - 1
     for stage in range(1 + STAGES * len(weights.norms)):
-        for turn in range(thread, thread + parts):
-            if claim(progress, stage, turn % parts):
-                _do_part(weights, stage, turn % parts, parts, shared, own)
-                finish_part(progress)
+        block, step = divmod(stage - 1, STAGES)
+        for turn in range(parts):
+            part = (thread + turn) % parts
+            if not claim(progress, stage, part):
+                continue
+            if step == ATTEND:
+                for head in range(part, weights.heads, parts):
+                    _attend(weights, block, head, shared, own)
+            else:
+                first, stop = _share_of_rows(len(shared.normed), part, parts)
+                for top in range(first, stop, len(own.narrow)):
+                    rows = slice(top, min(top + len(own.narrow), stop))
+                    if stage == 0:
+                        _round(shared.normed[rows], shared.rounded, top)
+                    elif step == PROJECT:
+                        _project(weights, block, rows, shared, own)
+                    else:
+                        _feed_forward(weights, block, rows, shared, own)
+            finish_part(progress)
         if not wait_for_stage(progress, stage):
             return False
     acquire_spinlock()
@@ -204,6 +202,7 @@ def _stack(transformer: Transformer, precision: str) -> _Weights:
         down=stack_linear([block.down for block in blocks], precision),
         norms=np.array(norms),
         taps=np.array([no_taps if block.taps is None else block.taps for block in blocks]),
+        heads=heads,
         rotary=transformer.rotary,
         eps=transformer.eps,
     )
