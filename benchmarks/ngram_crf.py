@@ -14,7 +14,6 @@ import numpy as np
 import pyseg
 from pyseg.inference.labeller import Labeller
 from pyseg.models.ngram_crf import TEMPLATES
-from pyseg.text.characters import from_codes
 from pyseg.text.gaps import Gaps
 from pyseg.text.tags import SCHEMES
 from pyseg.train import train
@@ -39,24 +38,20 @@ def _features(paragraph: str) -> list[tuple[str, ...]]:
     return list(zip(*columns, strict=True))
 
 
-def _paragraphs(gaps: Gaps) -> list[str]:
-    return [from_codes(codes) for codes in np.split(gaps.codes, gaps.lengths.cumsum()[:-1])]
-
-
 class Crfsuite:
     def __init__(self, sample: Gaps, path: Path) -> None:
         import pycrfsuite
 
         trainer = pycrfsuite.Trainer(params={"c2": 0.01}, verbose=False)
         tags = np.split(SCHEME.encode(sample.labels, sample.lengths), sample.lengths.cumsum()[:-1])
-        for paragraph, own_tags in zip(_paragraphs(sample), tags, strict=True):
+        for paragraph, own_tags in zip(sample.passages(), tags, strict=True):
             trainer.append(_features(paragraph), list(map(str, own_tags)))
         trainer.train(str(path))
         self.tagger = pycrfsuite.Tagger()
         self.tagger.open(str(path))
 
     def breaks(self, gaps: Gaps) -> Array:
-        tags = [tag for text in _paragraphs(gaps) for tag in self.tagger.tag(_features(text))]
+        tags = [tag for text in gaps.passages() for tag in self.tagger.tag(_features(text))]
         return SCHEME.decode(np.array(tags, np.int64), gaps.lengths) > 0
 
 

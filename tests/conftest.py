@@ -19,7 +19,7 @@ from pyseg.text.vocabulary import Vocabulary
 from pyseg.train.training import SAMPLE
 from pyseg_kernels import reference
 
-FORMAT_1 = sorted((Path(__file__).parent / "data" / "format-1").iterdir())
+STORED = sorted(Path(__file__).parent.glob("data/format-*/*"))
 PASSAGE = "子曰學而時習之不亦說乎有朋自遠方來不亦樂乎人不知而不慍不亦君子乎"
 
 

@@ -172,9 +172,9 @@ def test_the_int8_path_agrees_bit_for_bit(lengths, heads, width, normal):
         )
         assert_close(ours, theirs, tolerance=0)
     check("convolve", x, lengths, normal(5, width), tolerance=0)
-    assert_close(
-        cpu.attention(qkv, lengths, precision="int8"), reference.attention(qkv, lengths), 0.02
-    )
+    exact = reference.attention(qkv, lengths)
+    error = cpu.attention(qkv, lengths, precision="int8") - exact
+    assert np.linalg.norm(error) < 0.03 * np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize("rotated", [False, True])

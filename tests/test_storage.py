@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import FORMAT_1, PASSAGE
+from conftest import PASSAGE, STORED
 
 import pyseg
 from pyseg.models import open_model
@@ -37,8 +37,8 @@ def test_a_compact_model_is_small_and_close(erratic_model, model_folder, tmp_pat
         )
 
 
-@pytest.mark.parametrize("stored", FORMAT_1, ids=lambda folder: folder.name)
-def test_a_model_stored_in_format_1_gives_what_it_gave(stored):
+@pytest.mark.parametrize("stored", STORED, ids=lambda folder: "-".join(folder.parts[-2:]))
+def test_a_model_stored_in_any_format_gives_what_it_gave(stored):
     expected = json.loads((stored / "expected.json").read_bytes())
     gaps = pyseg.load(stored, precision="fp32").predict(PASSAGE)
     np.testing.assert_allclose([gap.probability for gap in gaps], expected, atol=1e-4)

@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 import numpy as np
 import pytest
-from conftest import FORMAT_1, PASSAGE, entropy, free_f1, last_loss, python, refusal
+from conftest import PASSAGE, STORED, entropy, free_f1, last_loss, python, refusal
 
 import pyseg
 from pyseg.cli import main
@@ -166,8 +166,8 @@ def test_resuming_is_as_if_nothing_had_happened(name):
     np.testing.assert_equal(state("cut"), state("whole"))
 
 
-@pytest.mark.parametrize("stored", FORMAT_1, ids=lambda folder: folder.name)
-def test_a_checkpoint_stored_in_format_1_resumes(stored):
+@pytest.mark.parametrize("stored", STORED, ids=lambda folder: "-".join(folder.parts[-2:]))
+def test_a_checkpoint_stored_in_any_format_resumes(stored):
     shutil.copytree(stored, "old")
     before = state("old")
     assert train("--out old --resume --backend numpy") == 0

@@ -16,7 +16,7 @@ import pyseg
 from pyseg import Segmenter
 from pyseg.files import list_files, read_text
 from pyseg.inference.evaluate import compare, confidence, scores, tally
-from pyseg.text.characters import MARKS, from_codes
+from pyseg.text.characters import MARKS
 from pyseg.text.gaps import Gaps
 
 Row = dict[str, object]
@@ -78,7 +78,7 @@ def _in_columns(text: str, widths: list[int], rng: np.random.Generator) -> list[
 def layouts(model: Segmenter, corpus: Path) -> Iterator[Row]:
     """The break F1 of the same prose, set out in several ways."""
     gold = Gaps(read_text(corpus / "dev" / "woodblock.txt")[:PROSE_SAMPLE].rpartition("\n")[0])
-    paragraphs = [from_codes(codes) for codes in np.split(gold.codes, gold.lengths.cumsum()[:-1])]
+    paragraphs = gold.passages()
     raised = [piece for text in paragraphs for piece in re.split(HONORIFIC, text)]
     rng = np.random.default_rng(0)
 

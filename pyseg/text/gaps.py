@@ -7,7 +7,7 @@ and only decides where in a gap a mark would go, and whether it may.
 import numpy as np
 import regex
 
-from ..arrays import Array, first_rows, last_rows
+from ..arrays import Array, first_rows, last_rows, spans
 from .characters import (
     ATTACHED,
     HAN,
@@ -18,6 +18,7 @@ from .characters import (
     PAUSE,
     WORD,
     classify,
+    from_codes,
     to_codes,
 )
 from .pairs import PAIRS, QUOTES, PairKind
@@ -69,6 +70,10 @@ class Gaps:
         owners = np.searchsorted(self.places, places, side="right") - 1
         line_starts = np.append(0, self._line_ends + 1)[np.searchsorted(self._line_ends, places)]
         return np.where(owners >= np.searchsorted(self.places, line_starts), owners, -1)
+
+    def passages(self) -> list[str]:
+        """The Han characters of each."""
+        return [from_codes(self.codes[rows]) for rows in spans(self.lengths)]
 
     def anywhere_in_passage(self, holds: Array) -> Array:
         """[N]: whether `holds` [N] is true of any gap in each gap's passage."""
