@@ -9,7 +9,9 @@ from .markdown import f1, table
 from .plan import RESEEDED, TEXTS
 from .records import Score
 
-STANDARD_ERRORS = 2  # chance goes beyond so many about one time in twenty
+# Chance goes beyond so many one time in twenty, by Student's t. Two systems with three seeds each
+# give it 4 degrees of freedom. The texts add few, since the same models are scored on them all.
+STANDARD_ERRORS = 2.78
 
 
 def _repeats(lab: Lab) -> dict[tuple[str, str], list[Score | None]]:
@@ -45,7 +47,8 @@ def section(lab: Lab) -> Iterator[str]:
     yield table(("system", "text", *seeds), rows, left=2)
     if math.isfinite(noise):
         yield (
-            f"From the mean of these variances, chance alone puts two models up to **{noise:.2f}** "
-            "apart, 19 times in 20. So a finding about two models is not resolved unless it is met "
-            "or missed by more than that. The other systems are taken to be as noisy as these two."
+            "By the mean of these variances, chance alone puts two models up to "
+            f"**{noise:.2f}** apart, 19 times in 20 (Student's t, with 4 degrees of freedom). So a "
+            "finding about two models is not resolved unless it is met or missed by more than "
+            "that. Other systems, other texts and the marks are taken to be as noisy as these."
         )

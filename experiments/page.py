@@ -27,8 +27,9 @@ def write_page(lab: Lab, path: Path) -> None:
         "[The systems](systems.md) describes each model, and how to run the experiments.",
         "Figures are percentages, for breaks unless they are said to be for marks, with int8 "
         "inference. P is precision and R is recall. The papers used other corpora and editions, "
-        "and trained for far longer. The systems that a finding compares had the same time on the "
-        f"same hardware. A dash ({MISSING}) stands for what was not run, or not published.",
+        "and trained for far longer. The plan gives equal time to the systems that a finding "
+        "compares, and the last table shows what each had. "
+        f"A dash ({MISSING}) stands for what was not run, or not published.",
     ]
     if lab.split == "dev":
         parts.append("**Development texts only: table 6 is scored on its own training text.**")

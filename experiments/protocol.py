@@ -40,9 +40,9 @@ def score_pieces(segmenter: Segmenter, texts: list[str], with_marks: bool) -> Sc
 
     scheme = SCHEMES["punctuation"]
     wanted = scheme.encode(gold.labels, lengths)
-    # `marks` has the mark of each character's own tag, which may differ within a clause.
     found = scheme.encode(predicted.chosen.astype(int), lengths)
     right = scheme.opens[wanted] & scheme.opens[found]
     if with_marks:
+        # Each character's tag names a mark, and it is the opening one that counts.
         right &= scheme.marks[wanted] == predicted.marks
     return score_counts(right.sum(), scheme.opens[found].sum(), scheme.opens[wanted].sum())

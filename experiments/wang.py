@@ -43,7 +43,7 @@ def _sweep(lab: Lab, plot: Path, found: list[Finding]) -> Iterator[str]:
         yield f"![Precision, recall and F1 against λ]({plot.name})"
         yield f"CLM1's F1 is highest at λ = {best:g}, where theirs was at 0.65."
         claim = "λ = 0.65 is within 0.5 of the best"
-        found.append(finding(claim, sweep[0.65], sweep[best], noise=0, within=0.5))
+        found.append(finding(claim, sweep.get(0.65), sweep[best], noise=0, within=0.5))
     yield table(("λ", "P", "R", "F1"), ([f"{x:g}", *figures(sweep.get(x))] for x in PENALTIES))
 
 

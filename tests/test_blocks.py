@@ -21,7 +21,7 @@ def frozen(ops, pre_norm, sizes, precision, fuse=True):
     blocks = []
     for _ in range(2):
         attention = SelfAttention(ops, width, heads, rotary_length=256 * pre_norm)
-        feed_forward = FeedForward(ops, width, hidden, convolution=5 * pre_norm)
+        feed_forward = FeedForward(ops, width, hidden, convolution=5 * (width != 128))
         kind = PreNormBlock if pre_norm else PostNormBlock
         block = kind(ops, attention, feed_forward, width, dropout=0.0, eps=1e-3)
         for parameter in block.parameters().values():
@@ -41,7 +41,7 @@ def run(blocks, width, lengths):
 def three_threads(monkeypatch):
     """Even the least work is shared."""
     monkeypatch.setattr(threads, "_count", 3)
-    monkeypatch.setattr(fused, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(fused, "WORTH_A_HELPER", 1)
 
 
 @pytest.mark.usefixtures("three_threads")

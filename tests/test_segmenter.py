@@ -9,6 +9,7 @@ from conftest import PASSAGE, bare
 
 import pyseg
 from pyseg.inference.evaluate import confusion, scores
+from pyseg.inference.segmenter import BATCH
 from pyseg.train.training import SAMPLE
 
 BARE = bare(SAMPLE.read_text(encoding="utf-8"))
@@ -140,3 +141,14 @@ def test_the_shipped_model_finds_a_quotation_and_a_title():
     result = pyseg.punctuate("帝問曰卿讀何書對曰臣少讀春秋左氏傳帝大悅")
     assert "問曰：「卿讀何書？」對曰：「" in result
     assert "《春秋左氏傳》" in result
+
+
+def test_finished_batches_are_given_before_a_failing_input_is_reported(model_folder):
+    def texts():
+        yield from [PASSAGE * 20] * (2 * BATCH // (20 * len(PASSAGE)))
+        raise OSError("the disk is gone")
+
+    results = []
+    with pytest.raises(OSError, match="the disk is gone"):
+        results.extend(pyseg.load(model_folder, backend="numpy").punctuate_all(texts()))
+    assert len(results) >= BATCH // (20 * len(PASSAGE))

@@ -8,17 +8,14 @@ other threads and after `fork`. Only when sequences are too few to go round is o
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Integral
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
 from .cores import usable_cores
 from .interface import Item, Result
-
-POLL_SECONDS = 0.0005
 
 _count = usable_cores()
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -79,25 +76,23 @@ def offer(job: Callable[[], None]) -> None:
 
 
 def in_background(function: Callable[[], Result]) -> Callable[[], Result]:
-    """Start `function` on the pool. Returns another, which waits for its result.
-
-    That takes a thread from the pool, so whoever waits stands in for it.
-    """
+    """Start `function` on a thread of its own. Returns another, which waits for its result."""
+    if _count == 1:
+        return function
     future: Future[Result] = Future()
 
-    def job() -> None:
+    def run() -> None:
         try:
             future.set_result(function())
-        except BaseException as error:
+        except Exception as error:
             future.set_exception(error)
 
     def wait() -> Result:
-        while not future.done():
-            with suppress(Empty):
-                _jobs.get(timeout=POLL_SECONDS)()
-        return future.result()
+        thread.join()
+        return future.result() if future.done() else function()  # a forked child has no such thread
 
-    offer(job)
+    thread = Thread(target=run, name="pyseg", daemon=True)
+    thread.start()
     return wait
 
 

@@ -155,7 +155,8 @@ class Labeller:
     def _batches(self, decoder: Decoder, lengths: Array) -> list[slice]:
         ops = decoder.ops
         rows = ops.rows_at_a_time(BATCH_ROWS * self.model.system.batch_factor)
-        if decoder.network.encoder.frozen_blocks and ops.shares_a_batch() and lengths.sum() < rows:
+        can_share = decoder.network.encoder.frozen_blocks and ops.shares_a_batch()
+        if can_share and 0 < lengths.sum() < rows:
             return [slice(0, len(lengths))]  # which the threads share more evenly than sequences
         return split_evenly(lengths, rows, ops.workers())
 

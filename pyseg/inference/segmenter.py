@@ -142,13 +142,20 @@ class Segmenter:
         Only the network can use several cores. So while it reads one batch, this thread finishes
         the batch before and gathers the batch after.
         """
-        last: _Started[Key] | None = None
-        for keyed in _batches(documents):
-            finished = self._finish(last, last.wait(), options) if last else ()
-            last = self._start(keyed, options)
+        batches = _batches(documents)
+        running: _Started[Key] | None = None
+        while True:
+            try:
+                following = next(batches, None)
+            except Exception:
+                yield from self._finish(running, options)  # the input failed after this batch
+                raise
+            finished = self._finish(running, options)
+            if following is None:
+                yield from finished
+                return
+            running = self._start(following, options)
             yield from finished
-        if last:
-            yield from self._finish(last, last.wait(), options)
 
     def stream(self, chunks: Iterable[str], options: Options) -> Iterator[Punctuated]:
         """Punctuate a text as it arrives. What a chunk completes is yielded before the next."""
@@ -181,9 +188,13 @@ class Segmenter:
         return _Started([key for key, _ in keyed], batch, wait=label)
 
     def _finish(
-        self, started: _Started[Key], predicted: Predictions, options: Options
-    ) -> Iterator[tuple[Key, Punctuated]]:
-        return zip(started.keys, self._punctuate(started.batch, predicted, options), strict=True)
+        self, started: _Started[Key] | None, options: Options
+    ) -> Iterable[tuple[Key, Punctuated]]:
+        """This waits for the network. The rest is done as the results are asked for."""
+        if started is None:
+            return ()
+        parts = self._punctuate(started.batch, started.wait(), options)
+        return zip(started.keys, parts, strict=True)
 
     def _punctuate(
         self, batch: DocumentBatch, predicted: Predictions, options: Options

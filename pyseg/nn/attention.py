@@ -32,7 +32,7 @@ class SelfAttention(Layer):
         self.heads = heads
         self.qkv = Linear(ops, width, 3 * width)
         self.out = Linear(ops, width, width, gain=0.5)
-        self.attend = ops.attention  # for inference; replace it to look at the heads
+        self.attend = ops.attention  # for inference; on NumPy, replace it to look at the heads
         self.precision = "fp32"
         self.frozen = False
         self.rotary = None

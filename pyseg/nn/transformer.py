@@ -139,20 +139,23 @@ class PreNormBlock(Block):
         return x, normed, backward
 
 
-def _run_in_turn(blocks: Sequence[Block], x: Array, normed: Array, lengths: Array) -> Array:
+AnyBlock = PostNormBlock | PreNormBlock
+
+
+def _run_in_turn(blocks: Sequence[AnyBlock], x: Array, normed: Array, lengths: Array) -> Array:
     for block in blocks:
         if isinstance(block, PreNormBlock):
             x, normed, _ = block(x, normed, lengths, rng=None)
-        elif isinstance(block, PostNormBlock):
+        else:
             normed, _ = block(normed, lengths, rng=None)
     return normed
 
 
-def freeze_blocks(blocks: Sequence[Block], precision: str, fuse: bool = True) -> FrozenBlocks:
+def freeze_blocks(blocks: Sequence[AnyBlock], precision: str, fuse: bool = True) -> FrozenBlocks:
     """Prepare a series of like blocks for inference, and return a function that runs them all.
 
-    With `fuse`, that may be a single kernel, which is faster but never calls the layers above.
-    So turn it off if you change what a block computes.
+    With `fuse`, that may be a single kernel or a recording, which is faster but does not call the
+    layers above. So turn it off if you change what a block computes.
     """
     first = blocks[0]
     ops = first.attention.ops
@@ -167,4 +170,5 @@ def freeze_blocks(blocks: Sequence[Block], precision: str, fuse: bool = True) ->
         return fused
     for block in blocks:
         block.freeze(precision)
-    return ops.replayable(partial(_run_in_turn, blocks))
+    in_turn = partial(_run_in_turn, blocks)
+    return ops.replayable(in_turn) if fuse else in_turn

@@ -11,6 +11,7 @@ threads can help with a lone sequence (see team.py). A block has three stages:
 They are apart because attention and the convolution read the rows of other threads.
 """
 
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from .attention import AnyScratch, attention_scratch, rotate_and_attend
 from .convolution import convolve_rows
 from .int8 import QuantizedRows, quads_in, quantize_rows, room_for_rows
 from .jit import Specialized, inline, kernel
-from .memory import empty, scratch_for
+from .memory import empty
 from .norm import add_and_normalize
 from .spinlock import acquire_spinlock, release_spinlock
 from .stacks import Stack, apply_linear, stack_linear
@@ -37,7 +38,7 @@ STAGES = 3
 # more if those do not stay in the cache.
 FEW_ROWS = 8 * ROWS
 MANY_ROWS = 32 * ROWS
-WORTH_A_THREAD = 150_000 * LANES  # multiply-adds that take about as long as waking one
+WORTH_A_HELPER = 150_000 * LANES  # multiply-adds that take about as long as waking one
 
 
 class _Weights(NamedTuple):
@@ -52,17 +53,17 @@ class _Weights(NamedTuple):
     heads: int
     rotary: Rotary | None
     eps: float
+    pre_norm: bool
 
 
 class _Activations(NamedTuple):
-    """What the threads share. Each array is [N, C]."""
+    """What the threads share."""
 
-    lengths: Array
-    normed: Array  # a block's input, and then its output
+    lengths: Array  # [B]
+    x: Array  # [N, C]: what pre-norm blocks add to. Post-norm blocks add to their parts' inputs.
+    normed: Array  # [N, C]: a block's input, and then its output
     rounded: QuantizedRows | None  # `normed` in bytes
-    middle: Array  # what the heads give, and then the feed-forward's input
-    attention_residual: Array  # what attention is added to
-    feed_forward_residual: Array
+    middle: Array  # [N, C]: what the heads give, and then the feed-forward's input
 
 
 class _Scratch(NamedTuple):
@@ -113,29 +114,32 @@ def _project(
     weights: _Weights, block: int, rows: slice, shared: _Activations, own: _Scratch
 ) -> None:
     middle = shared.middle[rows]
-    x = shared.attention_residual[rows]
-    attended = own.narrow[: len(x)]
+    attended = own.narrow[: len(middle)]
     _linear(middle, own.rounded_narrow, weights.out, block, attended, gelu=False)
+
+    residual = shared.x[rows] if weights.pre_norm else shared.normed[rows]
     norm = weights.norms[block, 0]
-    add_and_normalize(x, attended, norm[0], norm[1], weights.eps, s=x, y=middle)
+    add_and_normalize(residual, attended, norm[0], norm[1], weights.eps, s=residual, y=middle)
 
 
 @inline
 def _feed_forward(
     weights: _Weights, block: int, rows: slice, shared: _Activations, own: _Scratch
 ) -> None:
-    x = shared.feed_forward_residual[rows]
-    narrow = own.narrow[: len(x)]
-    hidden = own.hidden[: len(x)]
     inputs = shared.middle[rows]
+    fed = own.narrow[: len(inputs)]
+    hidden = own.hidden[: len(inputs)]
     if weights.taps.size:
-        convolve_rows(shared.middle, shared.lengths, weights.taps[block], rows.start, narrow)
-        inputs = narrow
+        convolve_rows(shared.middle, shared.lengths, weights.taps[block], rows.start, fed)
+        inputs = fed
     _linear(inputs, own.rounded_narrow, weights.up, block, hidden, gelu=True)
-    _linear(hidden, own.rounded_hidden, weights.down, block, narrow, gelu=False)
+    _linear(hidden, own.rounded_hidden, weights.down, block, fed, gelu=False)
+
+    residual = shared.x[rows] if weights.pre_norm else shared.middle[rows]
+    sums = residual if weights.pre_norm else fed  # the convolution still needs `middle`
     norm = weights.norms[block, 1]
     normed = shared.normed[rows]
-    add_and_normalize(x, narrow, norm[0], norm[1], weights.eps, s=x, y=normed)
+    add_and_normalize(residual, fed, norm[0], norm[1], weights.eps, s=sums, y=normed)
     _round(normed, shared.rounded, rows.start)
 
 
@@ -159,7 +163,7 @@ def _run(
             part = (thread + turn) % parts
             if not claim(progress, stage, part):
                 continue
-            if step == ATTEND:
+            if stage > 0 and step == ATTEND:
                 for head in range(part, weights.heads, parts):
                     _attend(weights, block, head, shared, own)
             else:
@@ -205,7 +209,16 @@ def _stack(transformer: Transformer, precision: str) -> _Weights:
         heads=heads,
         rotary=transformer.rotary,
         eps=transformer.eps,
+        pre_norm=transformer.pre_norm,
     )
+
+
+class _KeptScratch(threading.local):
+    """Each thread's, with the rows and the longest sequence that it has room for."""
+
+    scratch: _Scratch
+    rows = 0
+    longest = 0
 
 
 class FusedBlocks:
@@ -213,11 +226,10 @@ class FusedBlocks:
         self.weights = _stack(transformer, precision)
         self.precision = precision
         self.int8 = precision == "int8"
-        self.pre_norm = transformer.pre_norm
         self.width, self.hidden = transformer.blocks[0].up[0].shape
         self.head_width = self.width // transformer.heads
         self.run = Specialized(_run)
-        self.scratch = scratch_for(self._new_scratch)
+        self.kept = _KeptScratch()
 
         multiply_adds = len(transformer.blocks) * self.width * (4 * self.width + 2 * self.hidden)
         self.row_cost = multiply_adds / (BYTE_SPEED if self.int8 else 1)
@@ -229,19 +241,27 @@ class FusedBlocks:
         lengths = np.ascontiguousarray(lengths, np.int64)
 
         rows = len(x)
-        middle = empty(x.shape)
-        residuals = (x, x) if self.pre_norm else (normed, middle)
         rounded = self._room_for_bytes(rows, self.width)
-        shared = _Activations(lengths, normed, rounded, middle, *residuals)
+        shared = _Activations(lengths, x, normed, rounded, middle=empty(x.shape))
         longest = max(lengths.tolist())
 
         def take_part(progress: Array, thread: int) -> bool:
-            own = self.scratch(rows, 1 << (longest - 1).bit_length())
+            own = self._scratch(rows, longest)
             return bool(self.run(self.weights, shared, own, progress, thread))
 
-        worthwhile = min(int(rows * self.row_cost // WORTH_A_THREAD), -(-rows // ROWS))
+        worthwhile = min(int(rows * self.row_cost // WORTH_A_HELPER), -(-rows // ROWS))
         run_as_team(take_part, max(1, min(threads_to_use(), worthwhile)))
         return normed
+
+    def _scratch(self, rows: int, longest: int) -> _Scratch:
+        kept = self.kept
+        if rows > kept.rows or longest > kept.longest:
+            rows = max(rows, kept.rows)
+            longest = max(longest, kept.longest)
+            kept.scratch = self._new_scratch(rows, longest)
+            kept.rows = rows
+            kept.longest = longest
+        return kept.scratch
 
     def _new_scratch(self, rows: int, longest: int) -> _Scratch:
         stays_in_cache = self.weights.up.panels[0].size <= LEVEL_2

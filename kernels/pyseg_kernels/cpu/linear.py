@@ -54,7 +54,7 @@ def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Pac
 
 
 @inline
-def _float_affine(
+def float_affine(
     x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
 ) -> None:
     size = block_rows(len(x), panels)
@@ -68,7 +68,7 @@ def _forward(
     x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
 ) -> None:
     release_spinlock()
-    _float_affine(x, panels, bias, y, gelu, z)
+    float_affine(x, panels, bias, y, gelu, z)
     acquire_spinlock()
 
 
@@ -183,7 +183,7 @@ def _times(
     panels = slice(first_panel, first_panel + whole_vectors(y.shape[1]) // LANES)
     columns = slice(first_panel * LANES, None)
     if floats is not None:
-        _float_affine(x, floats[panels], bias, y, gelu=False, z=None)
+        float_affine(x, floats[panels], bias, y, gelu=False, z=None)
     if quantized is not None and room is not None:
         scale = quantized.scale[columns]
         start = quantized.start[columns]

@@ -9,7 +9,7 @@ from .. import Array
 from .affine import Scales, affine, block_rows
 from .int8 import QuantizedRows, QuantizedWeight
 from .jit import either
-from .linear import pack
+from .linear import float_affine, pack
 from .memory import allocate
 
 
@@ -45,10 +45,7 @@ def stack_linear(maps: Sequence[tuple[Array, Array]], precision: str) -> Stack:
 def _apply_floats(
     stack: FloatStack, number: int, x: Array, rounded: None, y: Array, gelu: bool
 ) -> None:
-    panels = stack.panels[number]
-    size = block_rows(len(x), panels)
-    for top in range(0, len(x), size):
-        affine(x, panels, None, y, slice(top, top + size), x[:0], stack.bias[number], gelu, z=None)
+    float_affine(x, stack.panels[number], stack.bias[number], y, gelu, z=None)
 
 
 def _apply_bytes(

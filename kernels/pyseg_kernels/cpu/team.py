@@ -10,6 +10,7 @@ or that never comes. The team keeps count in an array `progress`, from `new_prog
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -87,13 +88,20 @@ def wait_for_stage(progress: Array, stage: int) -> bool:
 
 
 def run_as_team(kernel: Callable[[Array, int], bool], size: int) -> None:
-    """kernel(progress, thread) goes through the stages, and is False if it ran out of patience."""
+    """kernel(progress, thread) goes through the stages, and is False if it ran out of patience.
+
+    It is then called again. That repeats nothing, since the parts so far are all claimed.
+    """
     progress = new_progress(size)
 
     def take_part(thread: int) -> None:
         while not kernel(progress, thread):
             time.sleep(0)
 
+    def help_out(thread: int) -> None:
+        with suppress(Exception):  # such as a lack of memory: the caller then does this part too
+            take_part(thread)
+
     for helper in range(1, size):
-        offer(partial(take_part, helper))
+        offer(partial(help_out, helper))
     take_part(0)

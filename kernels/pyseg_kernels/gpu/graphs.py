@@ -2,7 +2,7 @@
 
 On a short sequence, Python takes far longer to launch the kernels than the GPU takes to run them.
 A graph is a recording of those launches, with every size and address fixed. So each list of
-lengths has a graph of its own, and each graph has its own memory, to which the inputs are copied.
+lengths has a graph of its own, and the inputs are copied to the addresses that it reads.
 """
 
 import threading
@@ -23,8 +23,10 @@ KEPT = 256  # graphs, which is one for each length of a lone window
 class _Graph:
     """For one list of lengths. It is recorded when it is used for the second time."""
 
-    def __init__(self, function: FrozenBlocks, lengths: bytes) -> None:
+    def __init__(self, function: FrozenBlocks, pool: Any, stream: Any, lengths: bytes) -> None:
         self.function = function
+        self.pool = pool
+        self.stream = stream
         self.lengths = np.frombuffer(lengths, np.int64)
         self.has_run = False
         self.recording: Any = None
@@ -46,19 +48,20 @@ class _Graph:
         self.x = x.copy()
         self.normed = normed.copy()
         self.tables = all_tables(self.lengths)  # sent now, since a graph cannot copy from the host
-        self.pool = cupy.cuda.MemoryPool()
-        stream = cupy.cuda.Stream(non_blocking=True)
-        with stream, cupy.cuda.using_allocator(self.pool.malloc):
-            stream.begin_capture()
+        with self.stream, cupy.cuda.using_allocator(self.pool.malloc):
+            self.stream.begin_capture()
             try:
                 self.result = self.function(self.x, self.normed, self.lengths)
             finally:
-                recording = stream.end_capture()
+                recording = self.stream.end_capture()
         self.recording = recording
 
 
 def replayable(function: FrozenBlocks) -> FrozenBlocks:
-    graph_for = lru_cache(KEPT)(partial(_Graph, function))
+    # Only one graph runs at a time, so they can share memory. Nothing else may use that pool.
+    pool = cupy.cuda.MemoryPool()
+    stream = cupy.cuda.Stream(non_blocking=True)  # the default stream cannot be recorded
+    graph_for = lru_cache(KEPT)(partial(_Graph, function, pool, stream))
     lock = threading.Lock()  # or two threads could fill one graph's inputs at once
 
     def run(x: Array, normed: Array, lengths: Array) -> Array:
