@@ -26,11 +26,12 @@ EDITION = """\
 
 
 class Oracle:
-    """Predictions text as the edition has it, whatever its layout.
+    """Labels text as the edition has it, whatever its layout.
 
     Words that the edition lacks get only the breaks that their last three characters have there.
     """
 
+    backend = "numpy"
     search_backend = "numpy"
 
     def __init__(self, model, edition):

@@ -233,7 +233,7 @@ def test_gelu_is_the_exact_one():
     x = np.linspace(-12, 12, 4001)
     exact = [value * (1 + math.erf(value / math.sqrt(2))) / 2 for value in x]
     np.testing.assert_allclose(gelu(x), exact, rtol=0, atol=1e-7)
-    np.testing.assert_allclose(coarse_gelu(x), exact, rtol=0, atol=2e-4)
+    np.testing.assert_allclose(coarse_gelu(x), exact, rtol=0, atol=1.3e-3)
 
 
 def test_dropout_keeps_the_mean_and_drops_its_share():

@@ -158,5 +158,5 @@ def test_idle_threads_share_a_lone_sequence_s_products(erratic_model, rng, monke
     np.testing.assert_array_equal(logits(ids), alone)
     assert min(shares) > 1
     shares.clear()
-    logits(ids.repeat(3, 0))
+    logits(ids.repeat(100, 0))  # now every thread has sequences of its own
     assert not shares
