@@ -27,9 +27,11 @@ SYSTEMS: dict[str, Transformer] = {
 def random_model(system: System, pairs: bool = False, labels: tuple[str, ...] = MARKS) -> Model:
     model = Model(system, Vocabulary([""] * VOCABULARY), labels=labels, pairs=pairs)
     network = model.network(reference)
+    rng = np.random.default_rng(0)
     for parameter in network.parameters().values():
-        parameter.std = parameter.std or 0.02  # so that the checks see the biases too
-    network.initialize(np.random.default_rng(0))
+        std = parameter.std or 0.02  # so that the checks see the biases too
+        noise = rng.standard_normal(parameter.value.shape, np.float32)
+        parameter.value[:] = parameter.mean + std * noise
     return replace(model, weights=network.weights())
 
 
