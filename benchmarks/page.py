@@ -40,15 +40,18 @@ def _ratio(ratio: float) -> str:
 
 
 def _headlines(records: Sequence[Record]) -> str:
+    """A column for each machine, with the ratio to the fastest peer and that peer's name."""
+    machines = sorted({record.hardware for record in records}, reverse=True)
     lines = []
     for suite, case, ours, theirs in HEADLINES:
+        cells = dict.fromkeys(machines, "")
         for record in records:
             rows = [row for row in record.rows if (record.suite, row.case) == (suite, case)]
             if rivals := [row for row in rows if row.peer not in NOT_RIVALS]:
                 fastest = min(rivals, key=lambda row: row.peer_seconds)
-                lines.append([ours, theirs, fastest.peer, record.hardware, _ratio(fastest.ratio)])
-    header = ("pyseg runs", "the peers run", "fastest peer", "hardware", "its time over pyseg's")
-    return table(header, lines, left=4)
+                cells[record.hardware] = f"{_ratio(fastest.ratio)}, {fastest.peer}"
+        lines.append([ours, theirs, *cells.values()])
+    return table(("pyseg runs", "the peers run", *machines), lines, left=2 + len(machines))
 
 
 def _figures(record: Record) -> str:
