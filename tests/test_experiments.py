@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from emulator.fixtures import compiler, gpu, stand_in  # noqa: F401
 
 import pyseg
 from experiments.command import main
@@ -123,3 +124,16 @@ def test_a_finding_is_judged_by_the_figures():
     }
     for verdict, arguments in cases.items():
         assert {finding("", *case)[2] for case in arguments} == {verdict}
+
+
+@pytest.mark.usefixtures("gpu")
+def test_the_gpu_s_plan_runs_and_is_kept_apart(monkeypatch):
+    """On the emulator, and so at a tiny size."""
+    system = GPU_SYSTEMS["BERT_A6-long"]
+    tiny = system.keywords | {"layers": 1, "width": 16, "batch_size": 128}
+    monkeypatch.setitem(GPU_SYSTEMS, "BERT_A6-long", system._replace(keywords=tiny))
+    assert run("--backend cupy --only BERT_A6-long") == 0
+    page = Path("docs/results-gpu.md").read_text(encoding="utf-8")
+    assert re.search(r"\| BERT_A6-long \| 89.52 \| 90.42 \| 89.97 \| \d", page)
+    assert "| a GPU |" in page
+    assert not Path("docs/results.json").exists()
