@@ -217,3 +217,9 @@ def test_scripts_and_variants():
     assert labels.script("學而時習之") == "traditional"
     assert labels.script("学而时习之") == "simplified"
     assert count_variants("会會㑹" * 2) == {"㑹": 2}
+
+
+def test_a_shelved_book_may_be_in_gbk(tmp_path):
+    (tmp_path / "难经.txt").write_bytes(SENTENCE.encode("gbk"))
+    (book,) = readers.shelved({"*": "medicine"})(tmp_path)
+    assert list(book.lines()) == SENTENCE.splitlines()

@@ -48,6 +48,11 @@ def _padded(number: regex.Match[str]) -> str:
     return number[0].zfill(9)
 
 
+def _lines_in_any_encoding(path: Path) -> list[str]:
+    """A few books of these collections are in GBK or UTF-16."""
+    return read_text(path, "auto").splitlines()
+
+
 def shelved(genres: Mapping[str, str]) -> Callable[[Path], Iterator[Book]]:
     """For SHELF/TITLE.txt, given the genre of each shelf. "*" stands for every other file."""
 
@@ -56,7 +61,7 @@ def shelved(genres: Mapping[str, str]) -> Callable[[Path], Iterator[Book]]:
             shelf = file.relative_to(clone).parts[0]
             genre = genres.get(shelf, genres.get("*"))
             if genre:
-                yield Book(_title(file.stem), genre, [file])
+                yield Book(_title(file.stem), genre, [file], _lines_in_any_encoding)
 
     return books
 
