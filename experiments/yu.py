@@ -121,6 +121,10 @@ def _main_result(lab: Lab, plot: Path) -> Iterator[str]:
 
 
 def _tables(lab: Lab) -> Iterator[str]:
+    yield (
+        "In the tables below, a short run reads fewer characters than the histories alone have. So "
+        "the mixed corpus gives it only other text, where it gave their models more."
+    )
     for k, gold in enumerate(TEXTS):
         yield f"### Table {3 + k}: {GENRES[gold]} (`{gold.format(split=lab.split)}`)"
         yield _beside(lab, {name: theirs[k] for name, theirs in THEIRS.items()}, gold)
@@ -150,6 +154,10 @@ def _variants(lab: Lab) -> Iterator[str]:
         "BERT_A6-double": "no pre-training, and the time of both stages",
     }
     yield _on_each_text(lab, stages)
+    yield (
+        "Fine-tuning has a lower rate for the embeddings than a start from random weights has, and "
+        "that may account for some of the difference."
+    )
     if lab.training("BERT_base"):
         yield (
             "A published BERT has had far more pre-training, though on modern Chinese. It reads so "
