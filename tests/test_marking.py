@@ -7,7 +7,7 @@ import pytest
 from conftest import bare
 from oracle import EDITION, knowing
 
-from pyseg.decode.pairs import balanced_tags
+from pyseg.decode.pairs import PairDecoder
 from pyseg.models.shared.decoder import Predictions
 from pyseg.text.gaps import Gaps
 from pyseg.text.hints import ANY_MARK, MARK
@@ -39,9 +39,8 @@ def test_the_best_balanced_tags_are_found(pairs, length, seed):
         )
 
     best = max(itertools.product(range(len(at)), repeat=length), key=score)
-    assert balanced_tags(p, pairs.depths, np.array([length]), outside, level, 1.0).tolist() == list(
-        best
-    )
+    found = PairDecoder(pairs.depths, bonus=1.0).decode(p, np.array([length]), outside, level)
+    assert found.tolist() == list(best)
 
 
 @pytest.mark.parametrize(

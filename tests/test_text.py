@@ -32,7 +32,7 @@ from pyseg_kernels.reference.sequences import split_evenly
 def test_where_a_mark_may_go(text, expected):
     gaps = Gaps(text)
     offsets = gaps.offsets[gaps.free]
-    assert splice(text, offsets, np.full(len(offsets), ord("，")), []) == expected
+    assert splice(text, [(offset, offset, "，") for offset in offsets]) == expected
 
 
 def test_existing_marks_become_labels():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from ..text.characters import HAN_PATTERN, LINE_ENDS, SIGNS, TITLE_DOT, URL
+from ..text.characters import COMMON_HAN, HAN_PATTERN, LINE_ENDS, SIGNS, TITLE_DOT, URL
 from .runs import GLYPH, JOIN, LOST, NOTE_CLOSES, NOTE_OPENS, Run, RunReader, seen_text
 
 # Notes are numbered 12, 12a, A1, 1-2 or 一二. But 〔十〕 and 〔三〕年 are supplied text.
@@ -13,8 +13,10 @@ _NUMBER = rf"""(?: [A-Za-z]? \d{{1,4}} [a-z]? (?: [-–,] \d{{1,4}} )*
 _AID = r"[\p{Hangul}\p{Hiragana}\p{Katakana}ー㆐-㆟]"
 _TOKEN = regex.compile(
     rf"""
+      (?P<words> [{COMMON_HAN}]+ )   # so that the rest are not tried at each character
+
     # Not text at all: the model reads across it, and a mark goes before it.
-      (?P<skipped>
+    | (?P<skipped>
           [\[［〔] \^? [注註]? {_NUMBER} [\]］〕]                 # [1] 〔一〕 [注1]
         | [(（【] \d{{1,4}} [)）】]
         | \[\^ [^][\s]{{1,20}} \]                                # [^note]
@@ -48,7 +50,7 @@ _TOKEN = regex.compile(
     regex.VERBOSE,
 )
 # Most lines have none of that, and this finds so much sooner.
-_ONLY_WORDS = regex.compile(rf"[\u3400-\u9fff\u3000 {SIGNS}]*+")
+_ONLY_WORDS = regex.compile(rf"[{COMMON_HAN}\u3000 {SIGNS}]*+")
 _HAN = regex.compile(HAN_PATTERN)
 _AIDS = regex.compile(_AID)
 MOST_AIDS = 0.8  # to each Han character
@@ -90,17 +92,20 @@ def without_apparatus(runs: list[Run]) -> list[Run]:
     if _ONLY_WORDS.fullmatch(text):
         return runs
     # Japanese or Korean prose has more of its own letters than that.
-    has_reading_aids = len(_AIDS.findall(text)) <= MOST_AIDS * len(_HAN.findall(text))
+    aids = len(_AIDS.findall(text))
+    has_reading_aids = aids and aids <= MOST_AIDS * len(_HAN.findall(text))
     source = RunReader(runs)
     result: list[Run] = []
     bold_since = None  # the index in `result` and the offset of a ** that is open
     done = 0
     for token in _TOKEN.finditer(text):
+        kind = token.lastgroup
+        if kind == "words":
+            continue
         result += source.take(token.start() - done)
         own = source.take(len(token[0]))
         done = token.end()
 
-        kind = token.lastgroup
         if kind is None or (kind == "reading" and not has_reading_aids):
             result += own
         elif kind == "reading":

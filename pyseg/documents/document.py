@@ -136,10 +136,10 @@ class Document:
     def edited(self, edits: Edits, reflow: bool = False) -> str:
         """The text with these edits. `reflow` also takes out the line ends inside paragraphs."""
         starts, stops = self.locate(edits)
-        removed = np.stack([starts, stops], 1)[edits.sides == OVER]
+        changes = list(zip(starts.tolist(), stops.tolist(), from_codes(edits.signs), strict=True))
         if reflow:
-            removed = np.vstack([removed, self.joins[:, :2]])
-        return splice(self.text, starts, edits.signs, removed)
+            changes += [(start, stop, "") for start, stop, _ in self.joins.tolist()]
+        return splice(self.text, changes)
 
     def without(self, unwanted: Array) -> "Document":
         """The document with its clean characters taken out where `unwanted` holds."""
@@ -152,10 +152,9 @@ class Document:
             return offsets - removed_so_far[np.searchsorted(removed[:, 1], offsets, side="right")]
 
         kept = ~unwanted
-        nothing = np.zeros(0, int)
         return replace(
             self,
-            text=splice(self.text, nothing, nothing, removed),
+            text=splice(self.text, [(start, stop, "") for start, stop in removed.tolist()]),
             clean=from_codes(to_codes(self.clean)[kept]),
             starts=moved(self.starts[kept]),
             stops=moved(self.stops[kept]),

@@ -12,7 +12,7 @@ from ..arrays import Array
 from ..documents.by_marks import divided_by_marks
 from ..documents.runs import JOIN
 from ..errors import PysegError
-from ..text.characters import MARKS
+from ..text.characters import MARKS, from_codes
 from ..text.edits import AFTER, splice
 from ..text.gaps import Gaps
 from ..text.pairs import PAIRS, PairKind
@@ -74,7 +74,8 @@ def _as_written(ours: Punctuated) -> Gaps:
     """The clean text with our signs in it."""
     places, sides, signs = ours.edits
     offsets = np.where(sides == AFTER, places + 1, places)
-    return Gaps(splice(ours.document.clean, offsets, signs, removed=np.zeros((0, 2))))
+    insertions = zip(offsets.tolist(), offsets.tolist(), from_codes(signs), strict=True)
+    return Gaps(splice(ours.document.clean, insertions))
 
 
 def tally(comparisons: Iterable[Comparison], with_pairs: bool) -> Confusion:

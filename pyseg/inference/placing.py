@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, last_rows
-from ..decode.pairs import balanced_tags
+from ..decode.pairs import PairDecoder, may_be_in_pair
 from ..documents.document import Document
 from ..models.shared.decoder import Predictions
 from ..text.characters import (
@@ -24,7 +24,10 @@ from ..text.pairs import ANY_TITLES, QUOTES, TITLES, PairKind, traditional_exces
 from .document_batch import DocumentBatch
 
 STYLES = ("auto", "curly", "corner", "none")
-BONUS = {QUOTES: 0.0, TITLES: 0.25}  # for each pair; see `balanced_tags`
+DECODERS = {
+    QUOTES: PairDecoder(QUOTES.depths, bonus=0.0),
+    TITLES: PairDecoder(TITLES.depths, bonus=0.25),
+}
 SEPARATOR_THRESHOLD = 0.5
 # A paragraph's own script decides its style, unless it shows fewer characters of it than this.
 ENOUGH_OF_A_SCRIPT = 1.5
@@ -47,11 +50,12 @@ class _Sign(NamedTuple):
 
 def _spans(tags: Array, pairs: PairKind) -> Iterator[tuple[int, int, int]]:
     """The first character, last character and depth of each pair, in the order that they close."""
-    before, at, after = pairs.depths[tags].T
+    edges = np.flatnonzero(pairs.is_edge[tags])
+    depths = pairs.depths[tags[edges]]
     open_since: list[int] = []
-    for n in np.flatnonzero((at > before) | (at > after)).tolist():
-        open_since += [n] * (at[n] - before[n])
-        while len(open_since) > after[n]:
+    for n, (before, at, after) in zip(edges.tolist(), depths.tolist(), strict=True):
+        open_since += [n] * (at - before)
+        while len(open_since) > after:
             yield open_since.pop(), n, len(open_since)
 
 
@@ -70,31 +74,37 @@ class _PairPlacer:
 
     def signs(self) -> Iterator[_Sign]:
         quote_in_gap, has_quotes = self.gaps.signs_of(QUOTES)
-        cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
-        titles = self._decode(
-            TITLES, barred=self.nowhere, no_span=cannot_be_in_title, no_edge=self.sealed
-        )
         old_titles = self.gaps.tags(ANY_TITLES)
-        yield from self._title_signs(titles, old_titles)
+        inside_title = ANY_TITLES.spans_gap(old_titles)
 
-        # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
-        stop_for_colon = (self.marks == FULL_STOP) & (self.predicted.marks == COLON)
-        barred = has_quotes | self.gaps.anywhere_in_passage(stop_for_colon)
-        inside_title = TITLES.spans_gap(titles) | ANY_TITLES.spans_gap(old_titles)
-        quotations = self._decode(
-            QUOTES, barred, no_span=self.nowhere, no_edge=inside_title | self.sealed
-        )
-        yield from self._quotation_signs(quotations)
+        if self._may_have(TITLES):
+            cannot_be_in_title = quote_in_gap | ((self.marks > 0) & (self.marks != LIST_COMMA))
+            titles = self._decode(
+                TITLES, barred=self.nowhere, no_span=cannot_be_in_title, no_edge=self.sealed
+            )
+            yield from self._title_signs(titles, old_titles)
+            inside_title |= TITLES.spans_gap(titles)
+
+        if self._may_have(QUOTES):
+            # An old edition has 曰。 for 曰：, and quotation marks do not go with that.
+            stop_for_colon = (self.marks == FULL_STOP) & (self.predicted.marks == COLON)
+            barred = has_quotes | self.gaps.anywhere_in_passage(stop_for_colon)
+            quotations = self._decode(
+                QUOTES, barred, no_span=self.nowhere, no_edge=inside_title | self.sealed
+            )
+            yield from self._quotation_signs(quotations)
+
+    def _may_have(self, pairs: PairKind) -> bool:
+        return bool(may_be_in_pair(self.predicted.probabilities[pairs.name]).any())
 
     def _decode(self, pairs: PairKind, barred: Array, no_span: Array, no_edge: Array) -> Array:
-        """The tags, with no pair where `barred` holds. See `balanced_tags` for the rest."""
+        """The tags, with no pair where `barred` holds. See `PairDecoder` for the rest."""
         p = self.predicted.probabilities[pairs.name]
         if barred.any():
             p = p.copy()
             p[barred] = 0
             p[barred, 0] = 1
-        lengths = self.gaps.lengths
-        return balanced_tags(p, pairs.depths, lengths, no_span, no_edge, BONUS[pairs], self.backend)
+        return DECODERS[pairs].decode(p, self.gaps.lengths, no_span, no_edge, self.backend)
 
     def _title_signs(self, titles: Array, old_titles: Array) -> Iterator[_Sign]:
         gaps = self.gaps
@@ -147,10 +157,10 @@ def make_edits(
 
     all_marks = np.where(marks > 0, marks, gaps.labels)
     pair_signs = list(_PairPlacer(batch, predicted, all_marks, backend).signs())
-    mark_signs = np.stack([places, sides, np.full(len(chosen), _MARK), codes], 1)
-    places, sides, ranks, codes = np.vstack(
-        [mark_signs, np.array(pair_signs, int).reshape(-1, 4)]
-    ).T
+    if not pair_signs:
+        return Edits(places, sides, codes)
+    mark_signs = np.array([places, sides, np.full(len(chosen), _MARK), codes])
+    places, sides, ranks, codes = np.concatenate([mark_signs, np.array(pair_signs).T], axis=1)
     order = np.lexsort((ranks, sides, places))  # by place, then side, then rank
     return Edits(places[order], sides[order], codes[order])
 

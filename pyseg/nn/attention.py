@@ -1,5 +1,7 @@
 """Multi-head self-attention (Vaswani et al., 2017), with rotary positions (Su et al., 2021)."""
 
+from functools import cache
+
 import numpy as np
 
 from pyseg_kernels import Array, Backend
@@ -11,6 +13,7 @@ from .layer import Backward, Layer
 ROTARY_BASE = 1000.0
 
 
+@cache
 def rotary_tables(length: int, head_width: int) -> Rotary:
     """The tables [T, D] for `rotate`. Pair i turns by ROTARY_BASE^(-2i/D) radians a position."""
     pair = np.arange(head_width) // 2

@@ -24,6 +24,8 @@ _LABELS |= {".": FULL_STOP, "..": COLON}  # ".." is the normal form of ︰
 LINE_ENDS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 # Han characters and strokes, and what editions print for one that is lost or outside Unicode.
 HAN_PATTERN = r"[\p{Script=Han}\p{Co}□■○〓\u31c0-\u31e5\ufffd\U00020000-\U0003fffd]"
+# A quicker test, for the inside of a character class. It leaves out only a few rare ones.
+COMMON_HAN = r"\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003fffd"
 # Han characters are part of a URL as its whole host, or as a whole part of its path or query.
 # Straight after a Latin letter or a digit, as in www.a.org/index學而, they are text again.
 _IN_URL = r"(?:(?!(?<=[A-Za-z0-9])\p{Han})[^\s，。？！、：；<>¶《「『“‘\p{Pe}\p{Pf}])"

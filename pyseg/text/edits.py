@@ -1,13 +1,14 @@
 """Changes to a text, one sign at a time."""
 
+from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import Array, run_rows
-from .characters import from_codes, to_codes
+from ..arrays import Array
 
 BEFORE, OVER, AFTER = range(3)
+
+Replacement = tuple[int, int, str]  # text[start:stop] becomes this string
 
 
 class Edits(NamedTuple):
@@ -21,11 +22,11 @@ class Edits(NamedTuple):
     signs: Array  # code points
 
 
-def splice(text: str, offsets: Array, signs: Array, removed: Array) -> str:
-    """The text with each sign inserted at its offset, and without the spans `removed` [R, 2]."""
-    codes = np.insert(to_codes(text), offsets, signs)
-    if len(removed):
-        places = run_rows(removed[:, 0], removed[:, 1] - removed[:, 0])
-        inserted_before = np.searchsorted(np.sort(offsets), places, side="right")
-        codes = np.delete(codes, places + inserted_before)
-    return from_codes(codes)
+def splice(text: str, replacements: Iterable[Replacement]) -> str:
+    """The text with these changes, which must not overlap. Insertions keep their order."""
+    pieces = []
+    done = 0
+    for start, stop, new in sorted(replacements, key=itemgetter(0, 1)):
+        pieces += text[done:start], new
+        done = stop
+    return "".join(pieces) + text[done:]

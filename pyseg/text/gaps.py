@@ -56,7 +56,7 @@ class Gaps:
         self.free = (following == HAN) | (following == NEWLINE)
 
         self._line_ends = np.flatnonzero(kinds == NEWLINE)
-        counts = np.diff(np.searchsorted(self.places, self._line_ends), prepend=0)
+        counts = np.bincount(self._line_ends.searchsorted(self.places))  # of each line
         self.line_numbers = np.flatnonzero(counts)
         self.lengths = counts[self.line_numbers]
 
@@ -83,6 +83,8 @@ class Gaps:
     def spaces(self) -> Array:
         """[N]: how many spaces each gap has, up to 2. Those at a passage's end do not count."""
         found = [space.start() for space in _SPACE.finditer(self.text)]
+        if not found:
+            return np.zeros(len(self.codes), int)
         counts = np.diff(np.searchsorted(found, self.places), append=len(found))
         counts[last_rows(self.lengths)] = 0
         return np.minimum(counts, 2)

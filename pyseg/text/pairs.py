@@ -42,6 +42,12 @@ class PairKind:
         )
 
     @cached_property
+    def is_edge(self) -> Array:
+        """[K]: whether a pair opens or closes at a character with each tag."""
+        before, at, after = self.depths.T
+        return (at > before) | (at > after)
+
+    @cached_property
     def pattern(self) -> re.Pattern[str]:
         """Matches any of its signs."""
         return re.compile(f"[{self.openers}{self.closers}{self.others}]")

@@ -86,3 +86,19 @@ def affine(
                 elif gelu:
                     value = coarse_gelu(value) if z is None else fused_coarse_gelu(value)
                 store(y, (i, j), value)
+
+
+@inline
+def affine_by_blocks(
+    x: Array,
+    panels: Array,
+    scales: Scales | None,
+    y: Array,
+    bias: Array | None,
+    gelu: bool,
+    z: Array | None,
+) -> None:
+    """`affine` in every row, for an x that needs no preparing."""
+    size = block_rows(len(x), panels)
+    for top in range(0, len(x), size):
+        affine(x, panels, scales, y, slice(top, top + size), x[:0], bias, gelu, z)

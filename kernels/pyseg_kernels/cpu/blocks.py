@@ -225,14 +225,13 @@ class FusedBlocks:
     def __init__(self, transformer: Transformer, precision: str) -> None:
         self.weights = _stack(transformer, precision)
         self.precision = precision
-        self.int8 = precision == "int8"
         self.width, self.hidden = transformer.blocks[0].up[0].shape
         self.head_width = self.width // transformer.heads
         self.run = Specialized(_run)
         self.kept = _KeptScratch()
 
         multiply_adds = len(transformer.blocks) * self.width * (4 * self.width + 2 * self.hidden)
-        self.row_cost = multiply_adds / (BYTE_SPEED if self.int8 else 1)
+        self.row_cost = multiply_adds / (BYTE_SPEED if precision == "int8" else 1)
 
     def __call__(self, x: Array, normed: Array, lengths: Array) -> Array:
         # `self.run` does not check its arguments' types.
@@ -276,7 +275,7 @@ class FusedBlocks:
         )
 
     def _room_for_bytes(self, rows: int, width: int) -> QuantizedRows | None:
-        return room_for_rows(rows, quads_in(width)) if self.int8 else None
+        return room_for_rows(rows, quads_in(width)) if self.precision == "int8" else None
 
 
 def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks:

@@ -10,7 +10,7 @@ from ..threads import parallel_map, threads_to_use
 from . import int8
 from .access import load, store
 from .activation import gelu_backward
-from .affine import affine, block_rows
+from .affine import affine_by_blocks
 from .int8 import QuantizedRows, QuantizedWeight, quantized_affine
 from .jit import inline, kernel, subroutine
 from .memory import empty, room_for_weight
@@ -53,22 +53,12 @@ def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Pac
     return pack_into(weight, room_for_weight(panel_shape(*weight.shape)))
 
 
-@inline
-def float_affine(
-    x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
-) -> None:
-    size = block_rows(len(x), panels)
-    for top in range(0, len(x), size):
-        block = slice(top, top + size)
-        affine(x, panels, None, y, block, upcoming=x[:0], bias=bias, gelu=gelu, z=z)
-
-
 @kernel
 def _forward(
     x: Array, panels: Array, bias: Array | None, y: Array, gelu: bool, z: Array | None
 ) -> None:
     release_spinlock()
-    float_affine(x, panels, bias, y, gelu, z)
+    affine_by_blocks(x, panels, None, y, bias, gelu, z)
     acquire_spinlock()
 
 
@@ -183,7 +173,7 @@ def _times(
     panels = slice(first_panel, first_panel + whole_vectors(y.shape[1]) // LANES)
     columns = slice(first_panel * LANES, None)
     if floats is not None:
-        float_affine(x, floats[panels], bias, y, gelu=False, z=None)
+        affine_by_blocks(x, floats[panels], None, y, bias, gelu=False, z=None)
     if quantized is not None and room is not None:
         scale = quantized.scale[columns]
         start = quantized.start[columns]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from .affine import Scales, affine, block_rows
+from .affine import Scales, affine_by_blocks
 from .int8 import QuantizedRows, QuantizedWeight
 from .jit import either
-from .linear import float_affine, pack
+from .linear import pack
 from .memory import allocate
 
 
@@ -45,19 +45,15 @@ def stack_linear(maps: Sequence[tuple[Array, Array]], precision: str) -> Stack:
 def _apply_floats(
     stack: FloatStack, number: int, x: Array, rounded: None, y: Array, gelu: bool
 ) -> None:
-    float_affine(x, stack.panels[number], stack.bias[number], y, gelu, z=None)
+    affine_by_blocks(x, stack.panels[number], None, y, stack.bias[number], gelu, z=None)
 
 
 def _apply_bytes(
     stack: QuantizedStack, number: int, x: Array, rounded: QuantizedRows, y: Array, gelu: bool
 ) -> None:
-    panels = stack.panels[number]
     quads = rounded.quads[: len(x)]
     scales = Scales(rounded.scale[: len(x)], stack.scale[number], stack.start[number])
-    size = block_rows(len(x), panels)
-    for top in range(0, len(x), size):
-        block = slice(top, top + size)
-        affine(quads, panels, scales, y, block, x[:0], stack.bias[number], gelu, z=None)
+    affine_by_blocks(quads, stack.panels[number], scales, y, stack.bias[number], gelu, z=None)
 
 
 # y = x @ weight + bias, and then GELU if asked. For bytes, x must be in `rounded` already.

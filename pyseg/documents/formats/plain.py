@@ -6,7 +6,7 @@ files are in Mandoku, a dialect of Org, and the rest of that is passed over only
 
 import regex
 
-from ...text.characters import LINE_ENDS
+from ...text.characters import COMMON_HAN, LINE_ENDS, SIGNS
 from ..lines import Line, LineBuilder
 
 # A form feed after a line end is a page break in OCR output, and not a blank line.
@@ -22,7 +22,8 @@ def _tokens(headers: str, markup: str) -> regex.Pattern[str]:
     """With further alternatives for whole lines that are not text, and for other markup."""
     return regex.compile(
         rf"""
-          (?P<end> {_LINE_END} | \Z )
+          (?P<words> [{COMMON_HAN}{SIGNS}]+ )   # so that the rest are not tried at each character
+        | (?P<end> {_LINE_END} | \Z )
         | (?P<header> {_LINE_START} (?:
               (?: \#+\+ | @fw ) {_IN_LINE}*                  # a header, or a running head
             | \#+[ ] (?! (?: [^\p{{Han}}{LINE_ENDS}]*+ \p{{Han}} ){{{_LONGEST_COMMENT}}} )
@@ -65,9 +66,11 @@ def find_lines(text: str, mandoku: bool = False) -> list[Line]:
     markup = None  # the last kind that it has
     done = 0
     for token in (_MANDOKU if mandoku else _PLAIN).finditer(text):
+        kind = token.lastgroup
+        if kind == "words":
+            continue
         builder.add_text(done, token.start())
         done = token.end()
-        kind = token.lastgroup
         if kind in ("end", "column"):
             ending.append(token.span())
         else:

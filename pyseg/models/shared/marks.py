@@ -3,10 +3,11 @@
 There is a softmax over "no mark" and the seven marks, and one more for each other output.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pyseg_kernels import Backend
-from pyseg_kernels.reference.softmax import softmax
 
 from ...arrays import Array, first_rows, last_rows
 from ...decode.windows import Windows
@@ -123,6 +124,20 @@ class MarkLoss(Loss):
         return np.flatnonzero(chosen)
 
 
+def _softmaxes(logits: Array, groups: Iterable[slice]) -> Array:
+    """A softmax over each group of the columns of logits [N, K].
+
+    Doubles have the range for one maximum to serve all the groups. They are laid out by columns,
+    because NumPy is slow along short rows.
+    """
+    logits = logits.astype(np.float64, order="F")
+    p = np.exp(logits - logits.max(1, keepdims=True))
+    for columns in groups:
+        group = p[:, columns]
+        group /= group.sum(1, keepdims=True)
+    return p.astype(np.float32)
+
+
 class MarkDecoder(Decoder):
     """A gap is a break if the marks' probabilities add up to more than the threshold.
 
@@ -134,9 +149,8 @@ class MarkDecoder(Decoder):
         """The probabilities of every output, side by side."""
         h, _ = self.network.encode(inputs.ids, inputs.windows.lengths + 2, hints=inputs.hints)
         assert self.network.head
-        # NumPy is slow along short rows, so the logits are laid out by columns.
-        logits = np.asfortranarray(self.ops.to_host(self.network.head(h)[0]))
-        return np.hstack([softmax(logits[:, columns]) for columns in self.model.outputs.values()])
+        logits = self.ops.to_host(self.network.head(h)[0])
+        return _softmaxes(logits, self.model.outputs.values())
 
     def decide(self, rows: Array, passages: Windows) -> Predictions:
         outputs = {name: rows[:, columns] for name, columns in self.model.outputs.items()}
