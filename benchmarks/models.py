@@ -29,9 +29,8 @@ def random_model(system: System, pairs: bool = False, labels: tuple[str, ...] = 
     network = model.network(reference)
     rng = np.random.default_rng(0)
     for parameter in network.parameters().values():
-        std = parameter.std or 0.02  # so that the checks see the biases too
-        noise = rng.standard_normal(parameter.value.shape, np.float32)
-        parameter.value[:] = parameter.mean + std * noise
+        parameter.std = parameter.std or 0.02  # so that the checks see the biases too
+        parameter.initialize(rng)
     return replace(model, weights=network.weights())
 
 

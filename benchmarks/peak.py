@@ -26,7 +26,8 @@ def _spin(a: Array, panels: Array, out: Array) -> None:
 
 
 def processor() -> str:
-    return f"{llvmlite.binding.get_host_cpu_name()}, {thread_count()} threads, {BYTE_DOT}"
+    threads = "1 thread" if thread_count() == 1 else f"{thread_count()} threads"
+    return f"{llvmlite.binding.get_host_cpu_name()}, {threads}, {BYTE_DOT}"
 
 
 @cache

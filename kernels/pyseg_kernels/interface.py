@@ -40,7 +40,7 @@ class BlockWeights(NamedTuple):
     feed_forward_norm: tuple[Array, Array]
 
 
-class Transformer(NamedTuple):
+class BlockSeries(NamedTuple):
     """All that a back end needs in order to run a series of blocks as one operation."""
 
     blocks: Sequence[BlockWeights]
@@ -118,7 +118,7 @@ class Attention(Protocol):
 class Blocks(Protocol):
     """Two ways in which a back end may speed up a whole Transformer at inference."""
 
-    def fuse_blocks(self, transformer: Transformer, precision: str) -> FrozenBlocks | None: ...
+    def fuse_blocks(self, series: BlockSeries, precision: str) -> FrozenBlocks | None: ...
     def replayable(self, function: FrozenBlocks) -> FrozenBlocks: ...
     def shares_a_batch(self) -> bool: ...
 

@@ -1,5 +1,7 @@
 """Running a command, and turning its failure into one line and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if sys.stderr is None:
         # It was closed, as by `2>&-`. `print` would then put messages among the results.
         sys.stderr = open(os.devnull, "w", encoding="utf-8", errors="replace")  # noqa: SIM115
+    # Python would spend 40 ms on collecting Numba's objects as it exits.
+    atexit.register(gc.freeze)
     args = make_parser().parse_args(argv)
     if args.threads:
         set_threads(args.threads)

@@ -28,13 +28,12 @@ from ..nn import (
     PostNormBlock,
     Rng,
     SelfAttention,
-    freeze_blocks,
     no_backward,
 )
 from .model import Model
 from .shared.network import Encoder
 from .shared.recipe import Recipe, Settings
-from .shared.transformer import Transformer
+from .shared.transformer import Transformer, TransformerEncoder
 
 # For `start_on_neighbours`.
 POSITION_CHANNELS = 32
@@ -135,7 +134,10 @@ def start_on_neighbours(embeddings: BertEmbeddings, attentions: list[SelfAttenti
             key[:] = SHARPNESS * np.eye(2 * pairs)
 
 
-class BertEncoder(Encoder):
+class BertEncoder(TransformerEncoder):
+    embeddings: BertEmbeddings
+    blocks: list[PostNormBlock]
+
     def __init__(self, ops: Backend, config: Bert, vocabulary_size: int) -> None:
         self.width = config.width
         self.embeddings = BertEmbeddings(ops, config, vocabulary_size)
@@ -150,13 +152,6 @@ class BertEncoder(Encoder):
             )
             for _ in range(config.layers)
         ]
-
-    def freeze(self, precision: str) -> None:
-        self.embeddings.freeze(precision)
-        self.frozen_blocks = freeze_blocks(self.blocks, precision)
-
-    def hidden_layers(self) -> list[Layer]:
-        return list(self.blocks)
 
     def initialize(self, rng: np.random.Generator) -> None:
         super().initialize(rng)

@@ -32,14 +32,13 @@ from ..nn import (
     PreNormBlock,
     Rng,
     SelfAttention,
-    freeze_blocks,
     no_backward,
 )
 from ..text.hints import SIZES
 from .model import Model
 from .shared.network import Encoder
 from .shared.recipe import Recipe, Settings
-from .shared.transformer import Transformer
+from .shared.transformer import Transformer, TransformerEncoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +159,10 @@ class PunctuatorEmbeddings(Layer):
         return x, normed, backward
 
 
-class PunctuatorEncoder(Encoder):
+class PunctuatorEncoder(TransformerEncoder):
+    embeddings: PunctuatorEmbeddings
+    blocks: list[PreNormBlock]
+
     def __init__(self, ops: Backend, config: Punctuator, vocabulary_size: int, hints: bool) -> None:
         self.width = config.width
         self.embeddings = PunctuatorEmbeddings(ops, config, vocabulary_size, hints)
@@ -175,13 +177,6 @@ class PunctuatorEncoder(Encoder):
             )
             for _ in range(config.layers)
         ]
-
-    def freeze(self, precision: str) -> None:
-        self.embeddings.freeze(precision)
-        self.frozen_blocks = freeze_blocks(self.blocks, precision)
-
-    def hidden_layers(self) -> list[Layer]:
-        return list(self.blocks)
 
     def __call__(
         self,

@@ -30,6 +30,9 @@ class Parameter:
         self.value: Array = np.zeros(shape, np.float32)
         self.grad: Array = np.zeros(shape, np.float32)
 
+    def initialize(self, rng: np.random.Generator) -> None:
+        self.value[:] = self.mean + self.std * rng.standard_normal(self.value.shape, np.float32)
+
 
 class Weight(Parameter):
     """A matrix [inputs, outputs] that a layer multiplies by."""
@@ -76,8 +79,7 @@ class Layer:
     def initialize(self, rng: np.random.Generator) -> None:
         """Set the weights that training starts from."""
         for parameter in self._own_parameters().values():
-            noise = rng.standard_normal(parameter.value.shape, np.float32)
-            parameter.value[:] = parameter.mean + parameter.std * noise
+            parameter.initialize(rng)
         for _, child in self.children():
             child.initialize(rng)
 

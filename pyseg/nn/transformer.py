@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from pyseg_kernels import Array, Backend
-from pyseg_kernels.interface import BlockWeights, FrozenBlocks, Transformer
+from pyseg_kernels.interface import BlockSeries, BlockWeights, FrozenBlocks
 
 from .attention import SelfAttention
 from .basic import Convolution, Dropout, LayerNorm, Linear
@@ -159,14 +159,14 @@ def freeze_blocks(blocks: Sequence[AnyBlock], precision: str, fuse: bool = True)
     """
     first = blocks[0]
     ops = first.attention.ops
-    transformer = Transformer(
+    series = BlockSeries(
         [block.block_weights() for block in blocks],
         first.attention.heads,
         first.attention.rotary,
         first.attention_norm.eps,
         pre_norm=isinstance(first, PreNormBlock),
     )
-    if fuse and (fused := ops.fuse_blocks(transformer, precision)):
+    if fuse and (fused := ops.fuse_blocks(series, precision)):
         return fused
     for block in blocks:
         block.freeze(precision)

@@ -24,7 +24,7 @@ class Edits(NamedTuple):
 
 def splice(text: str, replacements: Iterable[Replacement]) -> str:
     """The text with these changes, which must not overlap. Insertions keep their order."""
-    pieces = []
+    pieces: list[str] = []
     done = 0
     for start, stop, new in sorted(replacements, key=itemgetter(0, 1)):
         pieces += text[done:start], new

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from ..interface import BlockWeights, Rotary, Transformer
+from ..interface import BlockSeries, BlockWeights, Rotary
 from ..threads import threads_to_use
 from .affine import LEVEL_2
 from .attention import AnyScratch, attention_scratch, rotate_and_attend
@@ -189,9 +189,9 @@ def _by_head(x: Array, heads: int) -> list[Array]:
     return [parts[..., head, :].reshape(*x.shape[:-1], -1) for head in range(heads)]
 
 
-def _stack(transformer: Transformer, precision: str) -> _Weights:
-    blocks: Sequence[BlockWeights] = transformer.blocks
-    heads = transformer.heads
+def _stack(series: BlockSeries, precision: str) -> _Weights:
+    blocks: Sequence[BlockWeights] = series.blocks
+    heads = series.heads
     qkv = [
         pair
         for weight, bias in (block.qkv for block in blocks)
@@ -207,9 +207,9 @@ def _stack(transformer: Transformer, precision: str) -> _Weights:
         norms=np.array(norms),
         taps=np.array([no_taps if block.taps is None else block.taps for block in blocks]),
         heads=heads,
-        rotary=transformer.rotary,
-        eps=transformer.eps,
-        pre_norm=transformer.pre_norm,
+        rotary=series.rotary,
+        eps=series.eps,
+        pre_norm=series.pre_norm,
     )
 
 
@@ -222,15 +222,15 @@ class _KeptScratch(threading.local):
 
 
 class FusedBlocks:
-    def __init__(self, transformer: Transformer, precision: str) -> None:
-        self.weights = _stack(transformer, precision)
+    def __init__(self, series: BlockSeries, precision: str) -> None:
+        self.weights = _stack(series, precision)
         self.precision = precision
-        self.width, self.hidden = transformer.blocks[0].up[0].shape
-        self.head_width = self.width // transformer.heads
+        self.width, self.hidden = series.blocks[0].up[0].shape
+        self.head_width = self.width // series.heads
         self.run = Specialized(_run)
         self.kept = _KeptScratch()
 
-        multiply_adds = len(transformer.blocks) * self.width * (4 * self.width + 2 * self.hidden)
+        multiply_adds = len(series.blocks) * self.width * (4 * self.width + 2 * self.hidden)
         self.row_cost = multiply_adds / (BYTE_SPEED if precision == "int8" else 1)
 
     def __call__(self, x: Array, normed: Array, lengths: Array) -> Array:
@@ -278,8 +278,8 @@ class FusedBlocks:
         return room_for_rows(rows, quads_in(width)) if self.precision == "int8" else None
 
 
-def fuse_blocks(transformer: Transformer, precision: str) -> FusedBlocks:
-    return FusedBlocks(transformer, precision)
+def fuse_blocks(series: BlockSeries, precision: str) -> FusedBlocks:
+    return FusedBlocks(series, precision)
 
 
 def shares_a_batch() -> bool:

@@ -4,6 +4,7 @@
 Each table that follows from it is sent once, and serves all the layers, forward and backward.
 """
 
+import threading
 from collections.abc import Callable
 from functools import lru_cache, wraps
 
@@ -15,16 +16,24 @@ from .cuda import cupy
 _tables: list[Callable[[Array], Array]] = []
 
 
+class _Recent(threading.local):
+    """Each thread's own, so that none can drop a table from under another's recording."""
+
+    def __init__(self, send: Callable[[bytes], Array]) -> None:
+        self.send = lru_cache(8)(send)
+
+
 def per_batch(describe: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Makes a function of the lengths give its table on the device, and remember the last few."""
 
-    @lru_cache(8)
     def send(lengths: bytes) -> Array:
         return cupy.asarray(describe(np.frombuffer(lengths, np.int64)), np.int32, "C")
 
+    recent = _Recent(send)
+
     @wraps(describe)
     def table(lengths: Array) -> Array:
-        return send(lengths.astype(np.int64, copy=False).tobytes())
+        return recent.send(lengths.astype(np.int64, copy=False).tobytes())
 
     _tables.append(table)
     return table

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import SupportsFloat
 
 from .. import Array
-from ..interface import FrozenBlocks, Transformer
+from ..interface import BlockSeries, FrozenBlocks
 from ..threads import thread_count
 
 
@@ -42,7 +42,7 @@ def batched_updates() -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def fuse_blocks(transformer: Transformer, precision: str) -> FrozenBlocks | None:
+def fuse_blocks(series: BlockSeries, precision: str) -> FrozenBlocks | None:
     """One operation that runs all the blocks at inference, if that is faster than their layers."""
     return None
 

@@ -1,19 +1,36 @@
-"""What BERT and the shipped model share: their sizes, and a choice between marks and tags."""
+"""What BERT and the shipped model share: sizes, a frame, and a choice of marks or tags."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from pyseg_kernels import Backend
 
 from ...errors import require
+from ...nn import Layer, PostNormBlock, PreNormBlock, freeze_blocks
 from ..model import Model
 from .decoder import Decoder
 from .loss import Loss
 from .marks import MarkDecoder, MarkLoss, check_marks
+from .network import Encoder
 from .pretraining import PretrainingLoss
 from .recipe import Settings
 from .system import System
 from .tags import TagDecoder, TagLoss, check_tagger
+
+
+class TransformerEncoder(Encoder):
+    """Embeddings, and then blocks. At inference, `frozen_blocks` runs all of those at once."""
+
+    embeddings: Layer
+    blocks: Sequence[PostNormBlock | PreNormBlock]
+
+    def freeze(self, precision: str) -> None:
+        self.embeddings.freeze(precision)
+        self.frozen_blocks = freeze_blocks(self.blocks, precision)
+
+    def hidden_layers(self) -> list[Layer]:
+        return list(self.blocks)
 
 
 @dataclass(frozen=True, kw_only=True)
