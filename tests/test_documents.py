@@ -105,6 +105,21 @@ def test_lines_that_surely_end_paragraphs_are_read_apart(oracle):
     assert oracle.labeller.seen == [long, "始計第一白日依山盡", "黃河入海流"]
 
 
+def test_a_wide_line_goes_on_where_a_note_runs_over_it(oracle):
+    note = bare(EDITION.splitlines()[0])
+    oracle.punctuate(f"白日({note[:45]}\n{note[45:]})依山盡")
+    assert oracle.labeller.seen == ["白日依山盡", note]
+    oracle.labeller.seen.clear()
+    oracle.punctuate(f"白日({note[:4]}\n{note[4:]})依\n山盡")
+    assert oracle.labeller.seen == ["白日依山盡", note]
+
+
+def test_a_bracket_that_is_never_closed_joins_no_paragraphs(oracle):
+    first, second = EDITION.splitlines()[:2]
+    expected = f"（{first}\n{first}\n{second}"
+    assert oracle.punctuate(bare(expected)) == expected
+
+
 def test_a_model_without_hints_goes_by_the_shapes_of_the_lines(erratic_model):
     model = knowing(erratic_model, layout=False)
     assert model.punctuate(bare(WRAPPED)) == WRAPPED

@@ -43,6 +43,15 @@ def test_the_best_balanced_tags_are_found(pairs, length, seed):
     assert found.tolist() == list(best)
 
 
+def test_a_passage_s_pairs_do_not_depend_on_the_one_before():
+    whole_title = TITLES.tags_of([(0, 0)], 2)[0]
+    p = np.eye(len(TITLES.depths), dtype="f")[[whole_title, 0, whole_title]]
+    no_edge = np.array([False, True, False])
+    decoder = PairDecoder(TITLES.depths, bonus=0.0)
+    tags = decoder.decode(p, np.array([2, 1]), np.zeros(3, bool), no_edge)
+    assert tags.tolist() == [whole_title, 0, whole_title]
+
+
 @pytest.mark.parametrize(
     ("pairs", "expected"),
     [

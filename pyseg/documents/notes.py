@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import regex
+
 from ..text.hints import NOTE, one_hint
 from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run
 
@@ -11,6 +13,15 @@ COLUMN_BREAK = "/"  # Kanripo writes a note in two columns as (right/left)
 
 _OPENERS = {closer: opener for opener, closer in BRACKETS.items()}
 _NOTE_HINT = one_hint(NOTE, 1)
+_BRACKET = regex.compile(f"[{''.join([*BRACKETS, *_OPENERS])}]")
+
+
+def open_brackets(text: str, open_before: int) -> int:
+    """How many brackets are open at the end of `text`."""
+    depth = open_before
+    for bracket in _BRACKET.findall(text):
+        depth = depth + 1 if bracket in BRACKETS else max(depth - 1, 0)
+    return depth
 
 
 def _matched(runs: list[Run]) -> set[int]:

@@ -16,7 +16,7 @@ from ..text.hints import MATCH
 from ..text.line_shapes import LineShapes
 from .document import Join, Passage
 from .lines import Line
-from .notes import COLUMN_BREAK, split_notes
+from .notes import COLUMN_BREAK, open_brackets, split_notes
 from .runs import JOIN, NOTE_CLOSES, NOTE_OPENS, Run
 
 LINES = ("auto", "wrapped", "paragraphs")  # the user's choices
@@ -99,12 +99,20 @@ def group_lines(lines: list[Line], mode: str, before: Sequence[Line] = ()) -> li
     passages = []
     first = 0
     size = 0
-    for last in range(len(lines)):
+    unclosed = 0
+    for last, line in enumerate(lines):
         size += widths[last]
+        # A note is set small, so a line that it runs into or out of may be wide and still go on.
+        starts_in_note = unclosed > 0
+        unclosed = open_brackets(line.seen, unclosed)
+        is_cut = line.blank_after or line.ends_block or last == len(lines) - 1
+        if (starts_in_note or unclosed) and mode == "auto" and not is_cut:
+            ends[last] = False
         too_long = size > (LONGEST_PASSAGE if full[last] or mode != "auto" else LONG_PASSAGE)
         if ends[last] or too_long:
             taken = slice(first, last + 1)
             passages.append(_passage(lines[taken], hints[taken], cut_off=not ends[last]))
             first = last + 1
             size = 0
+            unclosed = 0
     return passages
