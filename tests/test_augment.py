@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from oracle import EDITION
 
+from pyseg.arrays import spans
 from pyseg.models.registry import RECIPES
 from pyseg.text import hints as hint
 from pyseg.text.characters import from_codes
@@ -75,6 +76,25 @@ def test_headings_have_no_mark_and_lone_sentences_keep_theirs(corpus, rng):
     assert len(lines.headings.lengths) > 100 and not lines.headings.tokens["mark"].any()
     assert "始計第一" in from_codes(lines.headings.tokens["code"])
     assert lines.sentences.tokens["mark"][lines.sentences.lengths.cumsum() - 1].all()
+
+
+def test_a_list_is_made_of_whole_neighbouring_lines(corpus, rng):
+    sentences = ShortLines(corpus, rng).sentences
+    lists = sentences.draw_lists(50, 40, rng)
+    assert 20 < lists.lengths.max() <= 40 and lists.lengths.min() > 0
+    assert lists.tokens["paragraph_end"][lists.lengths.cumsum() - 1].all()
+    stock = from_codes(sentences.tokens["code"])
+    assert all(from_codes(lists.tokens["code"][rows]) in stock for rows in spans(lists.lengths))
+
+
+def test_a_title_with_a_chapter_is_a_citation_and_no_heading(tmp_path, rng):
+    (tmp_path / "book.txt").write_bytes("見《漢書·藝文志》，又見《史記》。\n".encode() * 100)
+    lines = ShortLines(open_corpus([tmp_path / "book.txt"], "utf-8", tmp_path / "cache"), rng)
+    citation = lines.citations.draw(1, rng).tokens
+    assert from_codes(citation["code"]) == "漢書藝文志"
+    assert citation["separator"].tolist() == [0, 1, 0, 0, -1]
+    assert citation["title"].all() and not citation["mark"].any()
+    assert "藝文志" not in from_codes(lines.headings.tokens["code"])
 
 
 def test_hints_never_contradict_the_text(corpus, rng):

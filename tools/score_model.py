@@ -24,6 +24,7 @@ Row = dict[str, object]
 NINE: tuple[str, ...] = ("commentary", "gazetteer", "memorials", "collected", "medicine")
 NINE += ("buddhist", "daozang", "woodblock", "wenji")
 HONORIFIC = "(?=[皇聖勅詔旨御上])"
+QUATRAIN = re.compile(r"(?m)^(?:\w{5}，\w{5}。){2}|^(?:\w{7}，\w{7}。){2}")
 PROSE_SAMPLE = 40_000  # characters
 LONE_SENTENCES = 500
 
@@ -56,13 +57,21 @@ def retyping(model: Segmenter, corpus: Path) -> Iterator[Row]:
 
 
 def lone_lines(model: Segmenter, corpus: Path) -> Iterator[Row]:
-    """The percentage of headings, and of one-clause sentences, that get a final mark."""
+    """The percentage of headings, one-clause sentences and lines of verse that get a final mark."""
     headings = read_text(corpus / "dev" / "headings.txt").splitlines()
     text = "".join(map(read_text, list_files(corpus / "dev" / "cclue")[0]))
     sentences = re.findall("(?<=。)([\u4e00-\u9fff]{2,12})。", text)
     sentences = sentences[:: len(sentences) // LONE_SENTENCES][:LONE_SENTENCES]
-    for name, lines in (("headings", headings), ("sentences", sentences)):
-        marked = [Gaps(result).labels[-1:].any() for result in model.punctuate_all(lines)]
+    quatrains = QUATRAIN.findall(read_text(corpus / "dev" / "collected.txt"))
+    texts = {
+        "headings": headings,
+        "sentences": sentences,
+        "headings in a table of contents": ["\n".join(headings)],
+        "quatrains, a verse to a line": [re.sub("[，。]", "\n", poem) for poem in quatrains],
+    }
+    for name, given in texts.items():
+        lines = "\n".join(model.punctuate_all(given)).split()
+        marked = [Gaps(line).labels[-1:].any() for line in lines]
         yield {"lines": name, "with a final mark": round(100 * float(np.mean(marked)), 1)}
 
 

@@ -22,8 +22,17 @@ BROKEN_OFF = 0.03  # the share of the windows' cuts that are passed off as a rea
 DAMAGED = 0.004  # the share of the characters that go missing
 DAMAGE = to_codes("□\ufffd")  # how editions print one, and a character outside the vocabulary
 
-CHARACTERS_PER_SHORT_LINE = 600  # one heading and one lone sentence are added for so many
-LISTED = 0.4  # the chance that such a line is read together with the next
+# One of each kind of short line is added for so many characters.
+CHARACTERS_PER_HEADING = 500
+CHARACTERS_PER_SENTENCE = 250
+CHARACTERS_PER_CITATION = 10_000
+LISTED = 0.3  # the chance that such a line is read together with the next
+# Likewise for long lists: a table of contents, and a text with a sentence to each line.
+CHARACTERS_PER_TABLE = 4_000
+CHARACTERS_PER_LIST = 10_000
+LONGEST_LIST = 160  # characters
+LIST_GOES_ON = 0.3  # the chance of that, at each of its ends
+
 HEADING_INSERTED = 0.06  # the chance of a heading after a paragraph that has none
 COMMENTARIES = 0.04  # the share of the windows that get labels such as 注 and 疏
 LABELLED = 0.25  # and the share of their sentences that get one
@@ -96,11 +105,20 @@ def _with_layer_names(
     return text
 
 
+def _how_many(size: int, characters_for_each: int, rng: np.random.Generator) -> int:
+    """Rounded at random, so that a small batch gets its share of the rare kinds too."""
+    return int(size / characters_for_each + rng.random())
+
+
 def _short_windows(
-    lines: ShortLines, count: int, layout: bool, longest: int, rng: np.random.Generator
+    lines: ShortLines, size: int, layout: bool, longest: int, rng: np.random.Generator
 ) -> TokenWindows:
-    """`count` headings and as many sentences, each alone or in a short list."""
-    pieces = Pieces.join(lines.headings.draw(count, rng), lines.sentences.draw(count, rng))
+    """The short lines that go with `size` characters, each alone or in a short, mixed list."""
+    pieces = Pieces.join(
+        lines.headings.draw(_how_many(size, CHARACTERS_PER_HEADING, rng), rng),
+        lines.sentences.draw(_how_many(size, CHARACTERS_PER_SENTENCE, rng), rng),
+        lines.citations.draw(_how_many(size, CHARACTERS_PER_CITATION, rng), rng),
+    )
     pieces = pieces.select(rng.permutation(np.flatnonzero(pieces.lengths <= longest)))
     lengths = pieces.lengths
     if layout and len(lengths):
@@ -111,6 +129,19 @@ def _short_windows(
         lengths = np.add.reduceat(lengths, np.flatnonzero(starts_list))
     whole = np.ones(len(lengths), bool)
     return TokenWindows(pieces.tokens, lengths, opens=whole, closes=whole)
+
+
+def _long_lists(
+    lines: ShortLines, size: int, longest: int, rng: np.random.Generator
+) -> TokenWindows:
+    """Without these, a model would read any long run of short lines as verse."""
+    longest = min(longest, LONGEST_LIST)
+    lists = Pieces.join(
+        lines.headings.draw_lists(_how_many(size, CHARACTERS_PER_TABLE, rng), longest, rng),
+        lines.sentences.draw_lists(_how_many(size, CHARACTERS_PER_LIST, rng), longest, rng),
+    )
+    opens, closes = rng.random((2, len(lists.lengths))) > LIST_GOES_ON
+    return TokenWindows(lists.tokens, lists.lengths, opens, closes)
 
 
 def _damaged(text: TokenWindows, rng: np.random.Generator) -> TokenWindows:
@@ -128,10 +159,11 @@ def augment(
     text: TokenWindows, lines: ShortLines, layout: bool, longest: int, rng: np.random.Generator
 ) -> TokenWindows:
     """The windows with their additions, and then some short ones. None exceeds `longest`."""
-    count = len(text.tokens) // CHARACTERS_PER_SHORT_LINE
+    size = len(text.tokens)
+    added = [_short_windows(lines, size, layout, longest, rng)]
     if layout:
         text = _with_layer_names(text, lines.layer_names, longest, rng)
         text = _with_headings(text, lines.headings, longest, rng)
+        added.append(_long_lists(lines, size, longest, rng))
     text = _damaged(text, rng)
-    short = _short_windows(lines, count, layout, longest, rng)
-    return TokenWindows(*(np.concatenate(parts) for parts in zip(text, short, strict=True)))
+    return TokenWindows(*(np.concatenate(parts) for parts in zip(text, *added, strict=True)))

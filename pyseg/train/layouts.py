@@ -74,9 +74,8 @@ def _existing_marks(page: Page) -> Array:
     marks = page.tokens["mark"]
     shown_share = np.where(page.random_windows(0.55), 1.0, page.uniform(0, 1))
     shown = page.is_break & page.random_gaps(shown_share)
-    shown &= ENDS_SENTENCE[marks] | page.random_windows(
-        0.9
-    )  # some editions mark only whole sentences
+    # Some editions mark only whole sentences.
+    shown &= ENDS_SENTENCE[marks] | page.random_windows(0.9)
     # And some editors stopped partway.
     stopped = page.random_gaps(0.01).cumsum() % 2 == 1
     shown &= ~(stopped & page.random_windows(0.15))
@@ -94,9 +93,8 @@ def _scattered(page: Page, share: float | Array) -> Array:
 def _spaces(page: Page, is_verse: Array) -> Array:
     spaced = _scattered(page, np.where(is_verse, 0.2, 0.03))
     spaced |= page.before_honorific & page.random_gaps(0.5) & page.random_windows(0.015)
-    spaced |= page.random_gaps(page.uniform(0.3, 1.5)) & page.random_windows(
-        0.01
-    )  # as some OCR leaves them
+    # Some OCR leaves them nearly everywhere.
+    spaced |= page.random_gaps(page.uniform(0.3, 1.5)) & page.random_windows(0.01)
     counts = np.where(page.random_windows(0.7), 1, 2)
     return np.maximum(page.tokens["space"], spaced * counts)
 
@@ -113,9 +111,8 @@ def _element_edges(page: Page) -> Array:
     titles = page.tokens["title"]
     ends_title = (titles > 0) & ~TITLES.spans_gap(titles)
     inline = _scattered(page, 0.012) | (ends_title & page.random_windows(0.02))
-    inline |= page.random_gaps(page.uniform(0.02, 0.1)) & page.random_windows(
-        0.025
-    )  # names, or a print's lines
+    # Names, or a print's lines.
+    inline |= page.random_gaps(page.uniform(0.02, 0.1)) & page.random_windows(0.025)
     ends_heading = page.in_heading & page.ends_paragraph & page.random_windows(0.1)
     return np.where(ends_heading, hint.HEADING_END, inline * hint.ELEMENT_END)
 
@@ -140,6 +137,13 @@ def _column_feet(page: Page, forced: Array, first_indent: Array, other_indent: A
     return feet & ~forced
 
 
+def _heading_indents(page: Page) -> Array:
+    """A page's headings are mostly of one level, as in a table of contents, or else of any."""
+    usual = page.uniform(1, 5).astype(np.int64)
+    other = page.rng.integers(1, 5, len(usual))
+    return np.where(page.random_windows(0.5) | page.random_gaps(0.1), other, usual)
+
+
 def _lines(page: Page, own_line: Array, is_verse: Array) -> tuple[Array, Array]:
     """Where the lines end, and the hints [L, 9] for those ends.
 
@@ -157,9 +161,7 @@ def _lines(page: Page, own_line: Array, is_verse: Array) -> tuple[Array, Array]:
     body_indent = raises * page.choice(np.array([0, 1, 2]), (0.4, 0.4, 0.2))
     other_indent = other_indent + body_indent
     first_indent = first_indent + body_indent
-    heading_indent = page.rng.integers(1, 5, len(forced)) * page.random_windows(
-        0.45 + 0.45 * in_columns
-    )
+    heading_indent = _heading_indents(page) * page.random_windows(0.45 + 0.45 * in_columns)
     first_indent = np.where(page.in_heading, heading_indent, first_indent)
     first_indent = np.where(np.roll(raised, 1), 0, first_indent)
     lengths = _lengths_between(forced)

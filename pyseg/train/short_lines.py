@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, first_rows, last_rows, run_rows
+from ..arrays import Array, first_rows, last_rows, run_rows, spans
 from ..text.characters import ENDS_SENTENCE, LIST_COMMA, from_codes, to_codes
 from ..text.pairs import TITLES
 from .corpus import Corpus
 from .tokens import TOKEN
 
-SAMPLE_SIZE = 4_000_000  # characters that the titles, names and sentences are taken from
-CHARACTERS_PER_HEADING = 200  # one heading is made up for so many of those
-REAL_HEADINGS_PER_MADE_UP = 3  # at most, where the corpus has real ones
+SAMPLE_SIZE = 8_000_000  # characters that the titles, names and sentences are taken from
+CHARACTERS_PER_MADE_UP = 200  # one heading is made up for so many of those
+REAL_HEADINGS_PER_MADE_UP = 4  # at most, where the corpus has real ones
 LONGEST_TITLE = 16
 LONGEST_ITEM = 6
 LONGEST_SENTENCE = 12
@@ -78,6 +78,16 @@ class Pieces(NamedTuple):
             return self
         return self.select(rng.integers(len(self.lengths), size=count))
 
+    def draw_lists(self, count: int, longest: int, rng: np.random.Generator) -> "Pieces":
+        """So many runs of neighbouring pieces, each as one piece of at most `longest` tokens."""
+        if not len(self.lengths):
+            return self
+        edges = np.append(0, self.lengths.cumsum())
+        starts = rng.choice(edges[:-1], count)
+        sizes = rng.integers(1, longest + 1, count)
+        lengths = edges[np.searchsorted(edges, starts + sizes, "right") - 1] - starts
+        return Pieces(self.tokens[run_rows(starts, lengths)], lengths[lengths > 0])
+
     def select(self, which: Array) -> "Pieces":
         rows = run_rows(first_rows(self.lengths)[which], self.lengths[which])
         return Pieces(self.tokens[rows], self.lengths[which])
@@ -118,13 +128,32 @@ def _runs(first: Array, last: Array, longest: int) -> tuple[Array, Array]:
     return starts[lengths <= longest], lengths[lengths <= longest]
 
 
+def _titles(tokens: Array) -> tuple[Pieces, Pieces]:
+    """What stands in 《》: the plain titles, and those that have a ·."""
+    tags = tokens["title"]
+    starts, lengths = _runs(TITLES.opens(tags), ~TITLES.spans_gap(tags), LONGEST_TITLE)
+    titles = Pieces(tokens[run_rows(starts, lengths)], lengths)
+    dots_so_far = np.append(0, (tokens["separator"] > 0).cumsum())
+    has_dot = dots_so_far[starts + lengths] > dots_so_far[starts]
+    return titles.select(~has_dot), titles.select(has_dot)
+
+
+def _citations(tokens: Array) -> Pieces:
+    """A line that names a book and its chapter is no heading: it is 《漢書·藝文志》."""
+    _, citations = _titles(tokens)
+    for name in ("mark", "quotation", "heading", "space", "note"):
+        citations.tokens[name] = 0
+    citations.tokens["paragraph_end"][last_rows(citations.lengths)] = 1
+    return citations
+
+
 def _titles_and_items(tokens: Array) -> tuple[list[str], list[str]]:
-    """What stands in 《》, and what stands between two 、, which is often a name."""
+    """The plain titles, and what stands between two 、, which is often a name."""
     text = from_codes(tokens["code"])
     marks = tokens["mark"]
     titles = tokens["title"]
-    starts, lengths = _runs(TITLES.opens(titles), ~TITLES.spans_gap(titles), LONGEST_TITLE)
-    found_titles = [text[i : i + n] for i, n in zip(starts, lengths, strict=True)]
+    plain, _ = _titles(tokens)
+    found_titles = [from_codes(plain.tokens["code"][rows]) for rows in spans(plain.lengths)]
 
     starts, lengths = _runs(np.roll(marks == LIST_COMMA, 1), marks > 0, LONGEST_ITEM)
     listed = (marks[starts + lengths - 1] == LIST_COMMA) & (titles[starts] <= 0)
@@ -139,7 +168,7 @@ def _made_up_headings(tokens: Array, rng: np.random.Generator) -> Pieces:
 
     patterns = _PATTERNS.split()
     lines = []
-    for _ in range(len(tokens) // CHARACTERS_PER_HEADING if titles else 0):
+    for _ in range(len(tokens) // CHARACTERS_PER_MADE_UP if titles else 0):
         words = {name: options[rng.integers(len(options))] for name, options in choices.items()}
         given_name = from_codes(tokens["code"][rng.integers(len(tokens), size=rng.integers(1, 3))])
         words["name"] = words["surname"] + given_name
@@ -177,6 +206,7 @@ class ShortLines:
         real = corpus.select(np.sort(chosen[: REAL_HEADINGS_PER_MADE_UP * len(made_up.lengths)]))
         self.headings = Pieces.join(made_up, Pieces(real.read(), real.lengths))
         self.sentences = _lone_sentences(tokens)
+        self.citations = _citations(tokens)
         self.layer_names = _unmarked(_LAYER_NAMES.split())
         self.layer_names.tokens["quotation"] = -1
         self.layer_names.tokens["heading"] = -1
