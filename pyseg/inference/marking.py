@@ -40,6 +40,8 @@ def heading_probabilities(gaps: Gaps, predicted: Predictions) -> Array:
 def clear_headings(predicted: Predictions, headings: Array) -> None:
     """A heading takes no sign, so a break in it is at most as likely as its not being one."""
     in_heading = headings > HEADING_THRESHOLD
+    if not in_heading.any():
+        return
     predicted.breaks[in_heading] = np.minimum(predicted.breaks, 1 - headings)[in_heading]
     predicted.chosen[in_heading] = False
     for pairs in PAIRS:

@@ -179,7 +179,8 @@ def _run(
             finish_part(progress)
         if not wait_for_stage(progress, stage):
             return False
-    acquire_spinlock()
+    if thread == 0:  # a helper has no further kernel to run, and would never release it
+        acquire_spinlock()
     return True
 
 

@@ -3,7 +3,7 @@
 There is a softmax over "no mark" and the seven marks, and one more for each other output.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -138,6 +138,16 @@ def _softmaxes(logits: Array, groups: Iterable[slice]) -> Array:
     return p.astype(np.float32)
 
 
+def _by_mark(p: Array, labels: Sequence[str]) -> Array:
+    """[N, 8]. An imported model has its own labels, and several of them may stand for one mark."""
+    if labels == MARKS:
+        return p
+    p_marks = np.zeros((len(p), len(MARKS)), np.float32)
+    for column, mark in enumerate(labels):
+        p_marks[:, MARKS.index(mark)] += p[:, column]
+    return p_marks
+
+
 class MarkDecoder(Decoder):
     """A gap is a break if the marks' probabilities add up to more than the threshold.
 
@@ -154,11 +164,7 @@ class MarkDecoder(Decoder):
 
     def decide(self, rows: Array, passages: Windows) -> Predictions:
         outputs = {name: rows[:, columns] for name, columns in self.model.outputs.items()}
-        p_labels = outputs.pop("mark")
-        # An imported model has its own labels, and several of them may stand for one mark.
-        p_marks = np.zeros((len(rows), len(MARKS)), np.float32)
-        for column, mark in enumerate(self.model.labels):
-            p_marks[:, MARKS.index(mark)] += p_labels[:, column]
+        p_marks = _by_mark(outputs["mark"], self.model.labels)
         breaks = 1 - p_marks[:, 0]
         return Predictions(
             marks=1 + p_marks[:, 1:].argmax(1),
