@@ -114,10 +114,10 @@ def test_a_wide_line_goes_on_where_a_note_runs_over_it(oracle):
     assert oracle.labeller.seen == ["白日依山盡", note]
 
 
-def test_a_bracket_that_is_never_closed_joins_no_paragraphs(oracle):
-    first, second = EDITION.splitlines()[:2]
-    expected = f"（{first}\n{first}\n{second}"
-    assert oracle.punctuate(bare(expected)) == expected
+def test_stray_brackets_join_no_long_paragraphs(oracle):
+    paragraphs = [bare(EDITION.splitlines()[0]) * times for times in (2, 3, 4)]
+    oracle.punctuate("（" + "\n".join(paragraphs) + "）")
+    assert oracle.labeller.seen == paragraphs
 
 
 def test_a_model_without_hints_goes_by_the_shapes_of_the_lines(erratic_model):

@@ -8,12 +8,12 @@ from ..arrays import Array, first_rows
 from .checks import backend_for
 
 # A passage is searched only if some character is in a pair with more than this probability.
-# The best path has seldom any pair where that is much below a half.
+# A pair that gets into the best path nearly always has a character above 0.4.
 UNLIKELY = 0.25
 
 
 def may_be_in_pair(p: Array) -> Array:
-    """[N], from the probabilities p [N, K] of the tags."""
+    """[N], from the probabilities p [N, K] of the tags. Tag 0 is outside any pair."""
     return p[:, 0] < 1 - UNLIKELY
 
 
@@ -62,6 +62,7 @@ class PairDecoder:
 
     def _scores(self, p: Array, lengths: Array, no_span: Array, no_edge: Array) -> Array:
         p = p + 1e-9
+        # A matrix product, but `@` would wake the threads of BLAS, which then spin beside ours.
         p_depth_before = np.einsum("nj,jk->nk", p, self.same_depth_before)
         scores = np.log(p / p_depth_before) + self.bonuses
         scores[no_span[:, None] & self.spans] = -np.inf

@@ -93,7 +93,7 @@ def without_apparatus(runs: list[Run]) -> list[Run]:
         return runs
     # Japanese or Korean prose has more of its own letters than that.
     aids = len(_AIDS.findall(text))
-    has_reading_aids = aids and aids <= MOST_AIDS * len(_HAN.findall(text))
+    has_reading_aids = 0 < aids <= MOST_AIDS * len(_HAN.findall(text))
     source = RunReader(runs)
     result: list[Run] = []
     bold_since = None  # the index in `result` and the offset of a ** that is open

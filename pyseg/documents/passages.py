@@ -26,6 +26,8 @@ BY_SHAPE = "by shape"  # what "auto" comes to for a model that takes no hints
 # line, and one of more than the second at any line.
 LONG_PASSAGE = 6_000
 LONGEST_PASSAGE = 60_000
+# A wider line is a paragraph even inside brackets, so that a stray one cannot join a whole text.
+WIDEST_SMALL_PRINT = 60
 
 # Marks take no room, so that a text has the same shape once it has been punctuated.
 _NO_ROOM = dict.fromkeys(map(ord, SIGNS + ",.?!:;【】（）()" + JOIN + NOTE_OPENS + NOTE_CLOSES))
@@ -105,8 +107,9 @@ def group_lines(lines: list[Line], mode: str, before: Sequence[Line] = ()) -> li
         # A note is set small, so a line that it runs into or out of may be wide and still go on.
         starts_in_note = unclosed > 0
         unclosed = open_brackets(line.seen, unclosed)
-        is_cut = line.blank_after or line.ends_block or last == len(lines) - 1
-        if (starts_in_note or unclosed) and mode == "auto" and not is_cut:
+        must_end = line.blank_after or line.ends_block or last == len(lines) - 1
+        may_be_small_print = (starts_in_note or unclosed) and widths[last] <= WIDEST_SMALL_PRINT
+        if may_be_small_print and mode == "auto" and not must_end:
             ends[last] = False
         too_long = size > (LONGEST_PASSAGE if full[last] or mode != "auto" else LONG_PASSAGE)
         if ends[last] or too_long:

@@ -31,7 +31,7 @@ LISTED = 0.3  # the chance that such a line is read together with the next
 CHARACTERS_PER_TABLE = 4_000
 CHARACTERS_PER_LIST = 10_000
 LONGEST_LIST = 160  # characters
-LIST_GOES_ON = 0.3  # the chance of that, at each of its ends
+LIST_GOES_ON = 0.3  # the chance, at each end of a list, that it is framed as cut off there
 
 HEADING_INSERTED = 0.06  # the chance of a heading after a paragraph that has none
 COMMENTARIES = 0.04  # the share of the windows that get labels such as 注 and 疏

@@ -138,10 +138,12 @@ def _column_feet(page: Page, forced: Array, first_indent: Array, other_indent: A
 
 
 def _heading_indents(page: Page) -> Array:
-    """A page's headings are mostly of one level, as in a table of contents, or else of any."""
+    """On half of the pages nearly all headings are of one level, as in a table of contents."""
     usual = page.uniform(1, 5).astype(np.int64)
     other = page.rng.integers(1, 5, len(usual))
-    return np.where(page.random_windows(0.5) | page.random_gaps(0.1), other, usual)
+    has_many_levels = page.random_windows(0.5)
+    is_exception = page.random_gaps(0.1)
+    return np.where(has_many_levels | is_exception, other, usual)
 
 
 def _lines(page: Page, own_line: Array, is_verse: Array) -> tuple[Array, Array]:

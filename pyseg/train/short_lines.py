@@ -141,9 +141,11 @@ def _titles(tokens: Array) -> tuple[Pieces, Pieces]:
 def _citations(tokens: Array) -> Pieces:
     """A line that names a book and its chapter is no heading: it is 《漢書·藝文志》."""
     _, citations = _titles(tokens)
-    for name in ("mark", "quotation", "heading", "space", "note"):
+    for name in ("quotation", "heading", "space", "note"):
         citations.tokens[name] = 0
-    citations.tokens["paragraph_end"][last_rows(citations.lengths)] = 1
+    ends = last_rows(citations.lengths)
+    citations.tokens["mark"][ends] = 0
+    citations.tokens["paragraph_end"][ends] = 1
     return citations
 
 

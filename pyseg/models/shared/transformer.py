@@ -1,4 +1,4 @@
-"""What BERT and the shipped model share: sizes, a frame, and a choice of marks or tags."""
+"""What BERT and the shipped model share: sizes, an encoder's shape, and marks or tags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from .tags import TagDecoder, TagLoss, check_tagger
 
 
 class TransformerEncoder(Encoder):
-    """Embeddings, and then blocks. At inference, `frozen_blocks` runs all of those at once."""
+    """Embeddings, and then blocks. At inference, `frozen_blocks` runs all the blocks at once."""
 
     embeddings: Layer
     blocks: Sequence[PostNormBlock | PreNormBlock]
