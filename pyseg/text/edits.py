@@ -27,6 +27,6 @@ def splice(text: str, replacements: Iterable[Replacement]) -> str:
     pieces: list[str] = []
     done = 0
     for start, stop, new in sorted(replacements, key=itemgetter(0, 1)):
-        pieces += text[done:start], new
+        pieces += [text[done:start], new]
         done = stop
     return "".join(pieces) + text[done:]

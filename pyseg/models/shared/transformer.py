@@ -1,4 +1,4 @@
-"""What BERT and the shipped model share: sizes, an encoder's shape, and marks or tags."""
+"""What BERT and the shipped model share: their sizes, their outline, and marks or tags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
