@@ -1,9 +1,11 @@
 """Where the GPU cannot be used, one line says why and what to do."""
 
+from types import SimpleNamespace
+
 import pytest
 from conftest import refusal
 from emulator import cupy
-from emulator.fixtures import as_cupy
+from emulator.fixtures import as_cupy, with_pathfinder
 
 import pyseg
 import pyseg_kernels
@@ -12,7 +14,7 @@ from pyseg_kernels import BackendError
 
 
 def raising(error):
-    def fail():
+    def fail(*arguments):
         raise error
 
     return fail
@@ -29,6 +31,12 @@ def test_no_cupy():
     assert refusal_with(None).startswith(
         "CuPy is not installed; in pyseg's folder, pip install '.[cuda13]'"
     )
+
+
+def test_no_cublas():
+    pathfinder = SimpleNamespace(load_nvidia_dynamic_lib=raising(RuntimeError("not found\n...")))
+    with with_pathfinder(pathfinder):
+        assert refusal_with(cupy).startswith("cuBLAS does not load (not found); in pyseg's folder")
 
 
 def test_commands_refuse_before_they_do_anything(model_folder, tmp_path, capsys):

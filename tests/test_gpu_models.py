@@ -155,7 +155,7 @@ def test_a_small_batch_is_replayed_as_a_graph(gpu, checks):
 
 
 def test_a_large_batch_takes_cublas_where_that_is_faster(gpu, checks, stand_in, monkeypatch):
-    monkeypatch.setattr(stand_in.machine, "cublas_ticks", -0.5)  # its bias takes a tick more
+    monkeypatch.setattr(stand_in.machine, "cublas_ticks", -0.5)  # rounding the bias takes a tick
     import_module("pyseg_kernels.gpu.autotune").autotuners.clear()
     for module in ("linear", "graphs"):
         monkeypatch.setattr(import_module(f"pyseg_kernels.gpu.{module}"), "FEW_ROWS", 10)

@@ -12,7 +12,9 @@ import numpy as np
 from pyseg.nn.attention import rotary_tables
 from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.autotune import CANDIDATES
+from pyseg_kernels.gpu.cublas import cublas_product
 from pyseg_kernels.gpu.cuda import BF16, cupy
+from pyseg_kernels.gpu.launch import whole_packs
 from pyseg_kernels.gpu.product import factor
 from pyseg_kernels.interface import Rotary
 from pyseg_kernels.reference.activation import gelu as exact_gelu
@@ -77,6 +79,8 @@ def check(name: str, *arguments: Any, tolerance: float = ROUNDING, operation: An
 
 def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
     for (m, k, n), multiply in combinations(shapes, CANDIDATES):
+        if multiply is cublas_product:
+            n = whole_packs(n)
         name = multiply.__name__
         a = activations(m, k)
         b = parameters(k, n, std=k**-0.5)
@@ -88,6 +92,8 @@ def products(shapes: list[tuple[int, int, int]] = SHAPES) -> None:
         totals = parameters(m, n)
         multiply(factor(a), factor(b), z, bias, activated)
         assert_close(name, [z, activated], [expected + bias, exact_gelu(expected + bias)], ROUNDING)
+        multiply(factor(a), factor(b), None, bias, z)
+        assert_close(f"{name} with GELU alone", z, exact_gelu(expected + bias), ROUNDING)
         multiply(factor(a), factor(b.T).T, z)
         assert_close(f"{name} by a transpose", z, expected, ROUNDING)
         multiply(factor(a.T).T, factor(b), added := cupy.asarray(totals))

@@ -8,8 +8,9 @@ import numpy as np
 
 from pyseg.models.registry import RECIPES
 from pyseg_kernels import Array, gpu, reference
+from pyseg_kernels.gpu.cublas import cublas_product
 from pyseg_kernels.gpu.cuda import BF16, cupy
-from pyseg_kernels.gpu.product import cublas_product, factor, product
+from pyseg_kernels.gpu.product import factor, product
 from pyseg_kernels.reference.activation import gelu
 
 from ..timing import Bench, Contenders, Row, check

@@ -226,7 +226,7 @@ LARGE = replace(
     bigram_buckets=480_000,
     bigram_dropout=0.6,
 )
-SHIPPED = Model(LARGE, pairs=True, layout=True, window=254)
+SHIPPED = replace(LARGE, layers=12, width=384, heads=6, hidden=1024, bigram_dropout=0.5)
 
 RECIPES = {
     # From scratch, in hours on a CPU.
@@ -245,7 +245,7 @@ RECIPES = {
     # The shipped model's first stage. A GPU sees the corpus many times over, so masking and
     # weight decay keep the model from learning it by heart.
     "large": Recipe(
-        SHIPPED,
+        Model(LARGE, pairs=True, layout=True, window=254),
         Settings(
             batch_size=81920,
             learning_rate=0.0025,
@@ -258,20 +258,21 @@ RECIPES = {
             warmup_steps=300,
         ),
     ),
-    # Its second stage, on a CPU. Small batches are noisy, and averaging the weights makes up
-    # for that.
+    # Its second stage, on twice the text, after `tools/grow_model.py` has enlarged the network.
     "continued": Recipe(
-        SHIPPED,
+        Model(SHIPPED, pairs=True, layout=True, window=254),
         Settings(
-            batch_size=16384,
-            learning_rate=0.0005,
-            embedding_rate=0.03,
+            batch_size=81920,
+            learning_rate=0.0015,
+            embedding_rate=0.06,
             muon=True,
-            int8=True,
             augment=True,
-            weight_decay=0.05,
-            warmup_steps=30,
-            average_steps=1500,
+            weight_decay=0.1,
+            distance_weight=0.2,
+            mask_rate=0.2,
+            warmup_steps=300,
+            decay_share=0.8,
+            average_steps=300,
         ),
         continues=True,
     ),

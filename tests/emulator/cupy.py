@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 
-import ml_dtypes
 import numpy as np
 
 from .arrays import (
@@ -16,7 +15,6 @@ from .arrays import (
     ndarray,
     on_device,
     queue,
-    refuse_in_capture,
     tally,
     zeros,
 )
@@ -134,46 +132,6 @@ class Event:
         tally["waits"] += self.time == machine.clock
 
 
-def _by_columns(address, kind, leading, rows, columns):
-    assert leading >= rows, "cuBLAS would refuse this leading dimension"
-    dtype = np.dtype({0: np.float32, 14: ml_dtypes.bfloat16}[kind])
-    memory = (ctypes.c_char * (leading * columns * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(columns, leading).T[:rows]
-
-
-def _gemm_ex(
-    handle,
-    transa,
-    transb,
-    m,
-    n,
-    k,
-    alpha,
-    A,
-    Atype,
-    lda,
-    B,
-    Btype,
-    ldb,
-    beta,
-    C,
-    Ctype,
-    ldc,
-    compute,
-    algo,
-):
-    refuse_in_capture("cuBLAS")
-    a = _by_columns(A, Atype, lda, k, m).T if transa else _by_columns(A, Atype, lda, m, k)
-    b = _by_columns(B, Btype, ldb, n, k).T if transb else _by_columns(B, Btype, ldb, k, n)
-    c, (alpha, beta) = (
-        _by_columns(C, Ctype, ldc, m, n),
-        (ctypes.c_float.from_address(x).value for x in (alpha, beta)),
-    )
-    c[:] = alpha * (a.astype(np.float32) @ b.astype(np.float32)) + (beta * c if beta else 0)
-    tally["cublas"] += 1
-    machine.clock += machine.cublas_ticks
-
-
 class CUDARuntimeError(RuntimeError):
     def __init__(self, status):
         super().__init__(f"CUDA error {status}")
@@ -198,16 +156,11 @@ cuda = SimpleNamespace(
     Stream=Stream,
     using_allocator=using_allocator,
     alloc_pinned_memory=bytearray,
-    get_cublas_handle=lambda: 1,
+    get_current_stream=lambda: SimpleNamespace(ptr=0),
     get_elapsed_time=lambda start, end: end.time - start.time,
-    cublas=SimpleNamespace(
-        gemmEx=_gemm_ex, CUBLAS_OP_N=0, CUBLAS_OP_T=1, CUBLAS_COMPUTE_32F=68, CUBLAS_GEMM_DEFAULT=-1
-    ),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     nvrtc=SimpleNamespace(getVersion=lambda: (13, 0)),
     runtime=SimpleNamespace(
-        CUDA_R_32F=0,
-        CUDA_R_16BF=14,
         CUDARuntimeError=CUDARuntimeError,
         driverGetVersion=lambda: 13000,
         getDeviceCount=lambda: 1,

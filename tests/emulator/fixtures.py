@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -49,11 +50,22 @@ def as_cupy(module):
         sys.modules.update({"cupy": real} if real else {})
 
 
+@contextmanager
+def with_pathfinder(module):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setitem(sys.modules, "cuda.pathfinder", module)
+        yield
+
+
 @pytest.fixture(scope="module")
 def stand_in():
-    from . import cupy
+    from . import cublas, cupy
 
+    found = SimpleNamespace(abs_path="libcublasLt.so")
+    pathfinder = SimpleNamespace(load_nvidia_dynamic_lib=lambda name: found)
     with as_cupy(cupy):
+        with with_pathfinder(pathfinder), patch("ctypes.CDLL", return_value=cublas):
+            pyseg_kernels.backend("cupy")
         yield cupy
 
 

@@ -1,16 +1,6 @@
-// Bias and GELU, dropout and cross-entropy. The mathematics is in reference/activation.py,
-// dropout.py and softmax.py.
+// The gradient of bias and GELU, dropout and cross-entropy. The mathematics is in
+// reference/activation.py, dropout.py and softmax.py.
 #include "common.cuh"
-
-// What product.cu fuses, for a product by cuBLAS: z += bias, and activated = gelu(z) unless it is
-// null.
-KERNEL(THREADS) add_bias(const float* bias, int rows, int width, bf16* z, bf16* activated) {
-  const Place p(width);
-  if (p.row >= rows) return;
-  const Pack value = load(z + p.offset, p.count) + load(bias + p.column, p.count);
-  store(z + p.offset, p.count, value);
-  if (activated) store(activated + p.offset, p.count, gelu(value));
-}
 
 DEVICE Pack gelu_slope(Pack x) {
   UNROLLED(i, PACK)

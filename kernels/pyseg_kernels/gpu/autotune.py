@@ -9,8 +9,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import Array
+from .cublas import cublas_product
 from .cuda import cupy
-from .product import Factor, cublas_product, product
+from .launch import PACK
+from .product import Factor, product
 
 CANDIDATES: tuple[Callable[..., None], ...] = product, cublas_product
 ROUNDS = 4  # the best counts, since a first call also compiles or loads
@@ -56,11 +58,18 @@ autotuners: defaultdict[tuple[int, ...], Autotuner] = defaultdict(Autotuner)
 
 
 def fastest_product(
-    a: Factor, b: Factor, out: Array, bias: Array | None = None, activated: Array | None = None
+    a: Factor,
+    b: Factor,
+    out: Array | None,
+    bias: Array | None = None,
+    activated: Array | None = None,
 ) -> None:
     """`product`, by whichever is faster. Batches vary, so their rows count to a power of two."""
     if not (a.rows and a.columns):
         return
+    if b.columns % PACK:
+        product(a, b, out, bias, activated)
+        return
     length, width = (a.columns, a.rows) if a.transposed else (a.rows, a.columns)
-    shape = length.bit_length(), width, b.columns, a.transposed, b.transposed, activated is None
-    autotuners[shape](a, b, out, bias, activated)
+    shape = length.bit_length(), width, b.columns, a.transposed, b.transposed
+    autotuners[*shape, out is None, activated is None](a, b, out, bias, activated)

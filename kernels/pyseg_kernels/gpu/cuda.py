@@ -1,5 +1,6 @@
 """CuPy, once it is known to work. If it does not, importing this says what is missing."""
 
+import ctypes
 from importlib import import_module
 from typing import Any
 
@@ -54,13 +55,22 @@ def working_cupy() -> Any:
         raise BackendError(f"CuPy {cupy.__version__} lacks bfloat16, which came in 14; {INSTALL}")
     if fault := _device_fault(cupy):
         raise BackendError(f"{fault}, {OTHERWISE}")
-    try:  # CuPy loads these on first use
+    try:  # CuPy loads it on first use
         cupy.cuda.nvrtc.getVersion()
-        cupy.cuda.cublas  # noqa: B018
     except (ImportError, RuntimeError) as error:
-        raise BackendError(f"NVRTC or cuBLAS does not load ({_gist(error)}); {INSTALL}") from None
+        raise BackendError(f"NVRTC does not load ({_gist(error)}); {INSTALL}") from None
     return cupy
 
 
+def working_cublas() -> ctypes.CDLL:
+    """It is looked for where CuPy looks for its libraries."""
+    pathfinder = _import("cuda.pathfinder", "cuda-pathfinder")
+    try:
+        return ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublasLt").abs_path)
+    except (OSError, RuntimeError) as error:
+        raise BackendError(f"cuBLAS does not load ({_gist(error)}); {INSTALL}") from None
+
+
 cupy = working_cupy()
+cublas_lt = working_cublas()
 BF16 = np.dtype(_import("ml_dtypes", "ml_dtypes, which gives CuPy its bfloat16,").bfloat16)

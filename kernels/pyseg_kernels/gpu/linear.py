@@ -46,11 +46,11 @@ def linear_backward(
 
 def packed_linear(x: Array, packed: Factor, bias: Array, gelu: bool) -> Array:
     y = activations(len(x), packed.columns)
-    activated = y if gelu else None
-    if len(x) > FEW_ROWS:
-        fastest_product(factor(x), packed, y, bias, activated)  # GELU is written over its input
+    multiply = fastest_product if len(x) > FEW_ROWS else product
+    if gelu:
+        multiply(factor(x), packed, None, bias, activated=y)
     else:
-        product(factor(x), packed, None if gelu else y, bias, activated)
+        multiply(factor(x), packed, y, bias)
     return y
 
 

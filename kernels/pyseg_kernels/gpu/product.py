@@ -1,4 +1,4 @@
-"""The matrix product: ours, and cuBLAS's under the same signature."""
+"""The matrix product, with the sums and the GELU that follow it."""
 
 from functools import cache
 from typing import NamedTuple
@@ -24,9 +24,6 @@ SHORTEST_PART = 256  # of K. Below this, a block spends longer adding its result
 
 _product = Kernel("product.cu", "product", constant("product.cu", "SHARED_BYTES"))
 _pad = Kernel("product.cu", "pad")
-_add_bias = Kernel("activation.cu", "add_bias")
-_ONE = np.ones(1, np.float32)
-_ZERO = np.zeros(1, np.float32)
 
 
 class Factor(NamedTuple):
@@ -92,37 +89,3 @@ def product(
     factors = a.data, a.transposed, a.stride, b.data, b.transposed, b.stride
     terms = gain, bias, addend, addend_gain
     _product((tiles, parts, stack), *factors, m, n, k, *terms, *outputs)
-
-
-def cublas_product(
-    a: Factor, b: Factor, out: Array, bias: Array | None = None, activated: Array | None = None
-) -> None:
-    """`product`, with a second pass for the bias and GELU.
-
-    cuBLAS reads by columns, so to it every array is its transpose, and it is asked for bᵀ aᵀ.
-    `cupy.matmul` will not do, since it cannot add a product of bf16 to fp32.
-    """
-    cublas = cupy.cuda.cublas
-    runtime = cupy.cuda.runtime
-    m, n, k = a.rows, b.columns, a.columns
-    if out.dtype == np.float32:
-        out_gain = _ONE  # so the product is added
-        result = address(out, np.float32), runtime.CUDA_R_32F, n
-    else:
-        out_gain = _ZERO
-        result = address(out, BF16), runtime.CUDA_R_16BF, n
-    cublas.gemmEx(
-        cupy.cuda.get_cublas_handle(),
-        cublas.CUBLAS_OP_T if b.transposed else cublas.CUBLAS_OP_N,
-        cublas.CUBLAS_OP_T if a.transposed else cublas.CUBLAS_OP_N,
-        *(n, m, k),
-        _ONE.ctypes.data,
-        *(address(b.data, BF16), runtime.CUDA_R_16BF, b.stride),
-        *(address(a.data, BF16), runtime.CUDA_R_16BF, a.stride),
-        out_gain.ctypes.data,
-        *result,
-        cublas.CUBLAS_COMPUTE_32F,
-        cublas.CUBLAS_GEMM_DEFAULT,
-    )
-    if bias is not None:
-        _add_bias(thread_per_pack(m, n), bias, m, n, out, activated)
