@@ -119,11 +119,12 @@ def linear() -> None:
         check("linear", *forward, *backward, operation=_linear_both_ways)
 
 
-def _rotary_attention(
-    ops: Any, dy: Array, qkv: Array, lengths: Array, cos: Array, sin: Array
+def _attention_both_ways(
+    ops: Any, dy: Array, qkv: Array, lengths: Array, *tables: Array
 ) -> tuple[Array, Array]:
-    y, saved = ops.training_attention(qkv, lengths, Rotary(cos, sin), "int8")
-    return y, ops.attention_backward(dy, saved, lengths, Rotary(cos, sin))
+    rotary = Rotary(*tables) if tables else None
+    y, saved = ops.training_attention(qkv, lengths, rotary, "int8")
+    return y, ops.attention_backward(dy, saved, lengths, rotary)
 
 
 def attention(batches: list[list[int]] = BATCHES) -> None:
@@ -133,14 +134,14 @@ def attention(batches: list[list[int]] = BATCHES) -> None:
         qkv = activations(lengths.sum(), 3, heads, width, std=1.5)
         dy = activations(len(qkv), heads, width)
         check("attention", qkv, lengths)
-        check("attention_backward", dy, qkv, lengths)
+        check("attention_backward", dy, qkv, lengths, operation=_attention_both_ways)
         check(
             "rotary attention",
             dy,
             qkv,
             lengths,
             *rotary_tables(lengths.max(), width),
-            operation=_rotary_attention,
+            operation=_attention_both_ways,
             tolerance=2 * ROUNDING,
         )
     check("attention", activations(70, 3, 1, 8, std=300), np.array([70]))

@@ -98,8 +98,10 @@ def _attention(bench: Bench, b: int, t: int, h: int, d: int, backward: bool) -> 
     device_qkv, device_dy = (gpu.to_device(x.astype(BF16)) for x in (qkv, dy))
 
     def ours() -> Array:
-        y = gpu.attention(device_qkv, lengths)
-        return gpu.attention_backward(device_dy, device_qkv, lengths)[:, 0] if backward else y
+        if not backward:
+            return gpu.attention(device_qkv, lengths)
+        _, saved = gpu.training_attention(device_qkv, lengths, None, "bf16")
+        return gpu.attention_backward(device_dy, saved, lengths)[:, 0]
 
     first = qkv[:t], lengths[:1]
     expected = (

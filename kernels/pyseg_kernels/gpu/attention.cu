@@ -34,6 +34,16 @@ struct Head {
     return ((size_t)(start + t) * parts + part) * heads + head;
   }
 
+  // The place in the sequence of the first or second of a lane's two rows.
+  DEVICE int position(int h) const {
+    return own + warp() * SIDE + Sums::row(2 * h);
+  }
+
+  // Whether this is the one, of the four lanes that share that row, that writes its summary.
+  DEVICE bool keeps(int h) const {
+    return position(h) < length && lane() % 4 == 0;
+  }
+
   // A warp whose rows all lie past the sequence's end only helps to fetch.
   DEVICE bool idle() const {
     return own + warp() * SIDE >= length;
@@ -136,8 +146,16 @@ DEVICE void fetch_keys(const Head<D>& head, const bf16* qkv, int t, Tile<TILE, D
   await_tiles();
 }
 
+// dS = P (dP - sum(P dP)) needs two numbers about a whole row.
+struct alignas(8) Summary {
+  float log_total;  // P = exp2(score - log_total). The forward pass finds it.
+  float mean;       // sum(P dP). The queries' kernel finds it, and keeps it for the keys'.
+};
+
+// Inference has no `summaries`.
 template <int D>
-DEVICE void forward(const Head<D>& head, const bf16* qkv, float scale, bf16* y) {
+DEVICE void forward(const Head<D>& head, const bf16* qkv, float scale, Summary* summaries,
+                    bf16* y) {
   __shared__ Tile<TILE, D> q, k, v;
   head.fetch(q, qkv, head.own, 3, QUERY);
   Softmax softmax;
@@ -153,59 +171,53 @@ DEVICE void forward(const Head<D>& head, const bf16* qkv, float scale, bf16* y) 
       UNROLLED(i, 8) output[j].at[i] *= softmax.shrink[Sums::half(i)];
     mix(output, p, v);
   }
-  const float gain[2] = {1.0f / softmax.total(0), 1.0f / softmax.total(1)};
+  float gain[2];
+  UNROLLED(h, 2) {
+    const float total = softmax.total(h);
+    gain[h] = 1.0f / total;
+    if (summaries && head.keeps(h)) {
+      summaries[head.index(head.position(h))].log_total = softmax.highest[h] + log2f(total);
+    }
+  }
   UNROLLED(j, D / SIDE)
     UNROLLED(i, 8) output[j].at[i] *= gain[Sums::half(i)];
   head.write(output, q, y);
 }
 
-// dS = P (dP - sum(P dP)) needs two numbers about a whole row. They are kept for the keys' kernel.
-struct alignas(8) Summary {
-  float log_total;  // P = exp2(score - log_total)
-  float mean;       // sum(P dP)
-};
-
-// The forward pass keeps nothing, so a first walk along the keys finds the summaries, and a second
-// dq.
+// The dot product of two tiles' rows, which four lanes share.
 template <int D>
-DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, float scale,
-                            Summary* summaries, bf16* dqkv) {
+DEVICE float dot_rows(const Tile<TILE, D>& a, const Tile<TILE, D>& b, int row) {
+  Pack sums;
+  for (int c = lane() % 4 * PACK; c < D; c += 4 * PACK)
+    sums = sums + load(&a.at[row][c], PACK) * load(&b.at[row][c], PACK);
+  return warp_sum<4>(total(sums));
+}
+
+// Since dP = dy v^T and y = P v, sum(P dP) is just the dot product of dy and y.
+template <int D>
+DEVICE void query_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, const bf16* y,
+                            float scale, Summary* summaries, bf16* dqkv) {
   __shared__ Tile<TILE, D> q, upstream, k, v;
   head.fetch(q, qkv, head.own, 3, QUERY);
   head.fetch(upstream, dy, head.own);
-  Scores p, dp;
-  const auto score = [&](int t) {
-    compare(p, q, k);
-    compare(dp, upstream, v);
-    scale_and_mask(p, scale, head.length - t);
-  };
+  head.fetch(v, y, head.own);  // y borrows the room of the values
+  await_tiles();
+  Summary rows[2] = {};
+  UNROLLED(h, 2) {
+    const int t = head.position(h);
+    rows[h].mean = dot_rows(upstream, v, t - head.own);
+    if (t < head.length) rows[h].log_total = summaries[head.index(t)].log_total;
+    if (head.keeps(h)) summaries[head.index(t)].mean = rows[h].mean;
+  }
 
-  Softmax softmax;
-  float weighted[2] = {};
+  Sums dq[D / SIDE] = {};
   for (int t = 0; t < head.length; t += TILE) {
     fetch_keys(head, qkv, t, k, v);
     if (head.idle()) continue;
-    score(t);
-    softmax.absorb(p);
-    UNROLLED(h, 2) weighted[h] *= softmax.shrink[h];
-    UNROLLED(j, SPAN)
-      UNROLLED(i, 8) weighted[Sums::half(i)] += p[j].at[i] * dp[j].at[i];
-  }
-  Summary rows[2];
-  UNROLLED(h, 2) {
-    const float total = softmax.total(h);
-    rows[h] = {softmax.highest[h] + log2f(total), warp_sum<4>(weighted[h]) / total};
-    const int t = head.own + warp() * SIDE + Sums::row(2 * h);
-    if (t < head.length && lane() % 4 == 0) summaries[head.index(t)] = rows[h];
-  }
-
-  // This walk goes backwards, since the last keys are still at hand.
-  Sums dq[D / SIDE] = {};
-  const int last = (head.length - 1) / TILE * TILE;
-  for (int t = last; t >= 0; t -= TILE) {
-    if (t < last) fetch_keys(head, qkv, t, k, v);
-    if (head.idle()) continue;
-    score(t);
+    Scores p, dp;
+    compare(p, q, k);
+    compare(dp, upstream, v);
+    scale_and_mask(p, scale, head.length - t);
     UNROLLED(j, SPAN)
       UNROLLED(i, 8) {
         const Summary row = rows[Sums::half(i)];
@@ -254,17 +266,18 @@ DEVICE void key_gradients(const Head<D>& head, const bf16* dy, const bf16* qkv, 
 // qkv is [N, 3, heads, width], y is [N, heads, width], and summaries is [N, heads, 2].
 #define KERNELS(D)                                                                               \
   KERNEL(TILE_THREADS)                                                                           \
-  attention_##D(const int* tiles, int heads, int width, float scale, const bf16* qkv, bf16* y) { \
-    forward(Head<D>(tiles, heads, width), qkv, scale, y);                                        \
+  attention_##D(const int* tiles, int heads, int width, float scale, const bf16* qkv,            \
+                float* summaries, bf16* y) {                                                     \
+    forward(Head<D>(tiles, heads, width), qkv, scale, (Summary*)summaries, y);                   \
   }                                                                                              \
   KERNEL(TILE_THREADS)                                                                           \
   query_gradients_##D(const int* tiles, int heads, int width, float scale, const bf16* dy,       \
-                      const bf16* qkv, float* summaries, bf16* dqkv) {                           \
-    query_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);    \
+                      const bf16* qkv, const bf16* y, float* summaries, bf16* dqkv) {            \
+    query_gradients(Head<D>(tiles, heads, width), dy, qkv, y, scale, (Summary*)summaries, dqkv); \
   }                                                                                              \
   KERNEL(TILE_THREADS)                                                                           \
   key_gradients_##D(const int* tiles, int heads, int width, float scale, const bf16* dy,         \
-                    const bf16* qkv, float* summaries, bf16* dqkv) {                             \
+                    const bf16* qkv, const float* summaries, bf16* dqkv) {                       \
     key_gradients(Head<D>(tiles, heads, width), dy, qkv, scale, (Summary*)summaries, dqkv);      \
   }
 

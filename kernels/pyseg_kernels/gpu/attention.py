@@ -1,5 +1,7 @@
 """Fused attention, and rotary positions."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import Array, BackendError
@@ -18,6 +20,14 @@ _kernels = {
     for name in ("attention", "query_gradients", "key_gradients")
     for most in WIDTHS
 }
+
+
+class Saved(NamedTuple):
+    """What the backward pass needs."""
+
+    qkv: Array  # [N, 3, H, D], rotated
+    y: Array  # [N, H, D]
+    summaries: Array  # [N, H, 2], as Summary in attention.cu
 
 
 def rotate(qkv: Array, lengths: Array, cos: Array, sin: Array) -> None:
@@ -44,7 +54,7 @@ def _resized(x: Array, width: int) -> Array:
     return resized
 
 
-def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -> None:
+def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array | None) -> None:
     if width > WIDTHS[-1]:
         raise BackendError(
             f"the GPU takes heads up to {WIDTHS[-1]} wide, not {width}; choose --backend numba"
@@ -54,33 +64,38 @@ def _launch(name: str, lengths: Array, heads: int, width: int, *arrays: Array) -
     kernel(len(tiles) * heads, tiles, heads, whole_packs(width), width**-0.5, *arrays)
 
 
-def attention(
-    qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "bf16"
-) -> Array:
+def _forward(qkv: Array, lengths: Array, rotary: Rotary | None, summaries: Array | None) -> Array:
     if rotary:
         rotate(qkv, lengths, rotary.cos, rotary.sin)
     rows, _, heads, width = qkv.shape
     y = activations(rows, heads, whole_packs(width))
-    _launch("attention", lengths, heads, width, _resized(qkv, y.shape[-1]), y)
+    _launch("attention", lengths, heads, width, _resized(qkv, y.shape[-1]), summaries, y)
     return _resized(y, width)
+
+
+def attention(
+    qkv: Array, lengths: Array, rotary: Rotary | None = None, precision: str = "bf16"
+) -> Array:
+    return _forward(qkv, lengths, rotary, summaries=None)
 
 
 def training_attention(
     qkv: Array, lengths: Array, rotary: Rotary | None, precision: str
-) -> tuple[Array, Array]:
-    return attention(qkv, lengths, rotary), qkv
+) -> tuple[Array, Saved]:
+    rows, _, heads, _ = qkv.shape
+    summaries = cupy.empty((rows, heads, 2), np.float32)
+    y = _forward(qkv, lengths, rotary, summaries)
+    return y, Saved(qkv, y, summaries)
 
 
 def attention_backward(
-    dy: Array, saved: Array, lengths: Array, rotary: Rotary | None = None
+    dy: Array, saved: Saved, lengths: Array, rotary: Rotary | None = None
 ) -> Array:
-    rows, _, heads, width = saved.shape
-    dy = _resized(dy, whole_packs(width))
-    qkv = _resized(saved, whole_packs(width))
-    summaries = cupy.empty((rows, heads, 2), np.float32)
+    _, heads, width = dy.shape
+    dy, qkv, y = (_resized(x, whole_packs(width)) for x in (dy, saved.qkv, saved.y))
     dqkv = activations(*qkv.shape)
-    for name in ("query_gradients", "key_gradients"):
-        _launch(name, lengths, heads, width, dy, qkv, summaries, dqkv)
+    _launch("query_gradients", lengths, heads, width, dy, qkv, y, saved.summaries, dqkv)
+    _launch("key_gradients", lengths, heads, width, dy, qkv, saved.summaries, dqkv)
     dqkv = _resized(dqkv, width)
     if rotary:
         rotate(dqkv, lengths, rotary.cos, -rotary.sin)
