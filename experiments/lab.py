@@ -10,6 +10,7 @@ from typing import Any
 
 from benchmarks.peak import processor
 from pyseg import PysegError, Segmenter
+from pyseg.backends import using
 from pyseg.files import list_files, read_text, write_bytes
 from pyseg.inference.evaluate import confusion, scores
 from pyseg.models import open_model
@@ -86,8 +87,7 @@ class Lab:
         books = _books(self.corpus, system.books)
         folder = self.runs / name
         self._share_cache(folder, system.books)
-        hardware = "a GPU" if keywords.get("backend") == "cupy" else processor()
-        write_bytes(folder / HARDWARE, hardware.encode())
+        write_bytes(folder / HARDWARE, _hardware(keywords.get("backend")).encode())
         started = (folder / CHECKPOINT).is_file()
         train(
             books,
@@ -140,6 +140,15 @@ class Lab:
         score = _measure(Segmenter(model, "numba"), self.corpus / gold, kind, protocol)
         self.records.add_score(name, key, score)
         return score
+
+
+def _hardware(backend: str | None) -> str:
+    if backend != "cupy":
+        return processor()
+    with using(backend):  # which reports a missing GPU
+        from benchmarks.gpu.report import hardware
+
+        return hardware()
 
 
 def _books(corpus: Path, books: str) -> list[Path]:

@@ -45,4 +45,5 @@ def score_pieces(segmenter: Segmenter, texts: list[str], with_marks: bool) -> Sc
     if with_marks:
         # Each character's tag names a mark, and it is the opening one that counts.
         right &= scheme.marks[wanted] == predicted.marks
-    return score_counts(right.sum(), scheme.opens[found].sum(), scheme.opens[wanted].sum())
+    counts = (int(breaks.sum()) for breaks in (right, scheme.opens[found], scheme.opens[wanted]))
+    return score_counts(*counts)

@@ -16,6 +16,8 @@ from .timing import from_torch, pytorch, race
 CASES = [
     ("default", 256, 128),
     ("default", 1, 128),
+    ("shipped", 128, 254),
+    ("shipped", 1, 128),
     ("bert-4x256", 256, 128),
     ("bert-12x768", 64, 128),
 ]
@@ -34,6 +36,7 @@ def run(bench: Bench) -> Iterator[Row]:
             continue
         from ..torch_peer import TorchTagger
 
+        torch.compiler.reset()  # after a few networks, it would stop compiling new ones
         model = random_model(SYSTEMS[name])
         ids = np.random.default_rng(0).integers(VOCABULARY, size=(count, length))
         ours = Segmenter(model, "cupy").logits

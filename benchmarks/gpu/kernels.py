@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyseg.models.punctuator import SHIPPED
 from pyseg.models.registry import RECIPES
 from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.cublas import cublas_product
@@ -27,17 +28,13 @@ ATTENTIONS = [
 CHECKED = 256  # rows of a large result
 
 
-def layer_shapes() -> Iterator[tuple[int, int, int]]:
-    """The rows, inputs and outputs of the blocks' linear layers, in a training step."""
-    for name in ("large", "default"):
-        a: Any = RECIPES[name].model.system
-        layers = (
-            (a.width, a.hidden),
-            (a.hidden, a.width),
-            (a.width, 3 * a.width),
-            (a.width, a.width),
-        )
-        yield from ((RECIPES[name].settings.batch_size, *layer) for layer in dict.fromkeys(layers))
+def layer_shapes() -> list[tuple[int, int, int]]:
+    """The rows, inputs and outputs of the shipped network's linear layers, in a training step."""
+    rows = RECIPES["continued"].settings.batch_size
+    width = SHIPPED.width
+    hidden = SHIPPED.hidden
+    layers = (width, hidden), (hidden, width), (width, 3 * width), (width, width)
+    return [(rows, *layer) for layer in layers]
 
 
 def _products(bench: Bench, m: int, k: int, n: int) -> Iterator[Row]:
@@ -131,7 +128,7 @@ def _attention(bench: Bench, b: int, t: int, h: int, d: int, backward: bool) -> 
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    for shape in list(layer_shapes())[: 2 if bench.quick else None]:
+    for shape in layer_shapes()[: 2 if bench.quick else None]:
         yield from _products(bench, *shape)
     for heads in ATTENTIONS[: 1 if bench.quick else None]:
         for backward in (False, True):
