@@ -202,10 +202,10 @@ def test_refusals(gpu, model_folder, monkeypatch, capsys, command):
     assert "PYSEG_GPU_ROWS is 'many'" in last_words()
 
 
-def test_the_large_recipe_fits_the_wheel():
+def test_the_largest_recipe_fits_the_wheel():
     """Even uncompressed, and with a larger vocabulary than a hundred million characters give."""
     weights = (
-        replace(RECIPES["large"].model, vocabulary=Vocabulary([""] * 16_000))
+        replace(RECIPES["continued"].model, vocabulary=Vocabulary([""] * 12_000))
         .network(reference)
         .weights()
     )

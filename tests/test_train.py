@@ -110,7 +110,7 @@ def test_a_recipe_keeps_the_window_and_outputs_of_the_model_it_starts_from(model
 
 
 def test_an_averaged_model_differs_from_its_weights_and_both_are_restored(model_folder):
-    options = "--init model --recipe continued --steps"
+    options = "--init model --recipe continued --batch-size 512 --steps"
     assert train(f"{options} 57 --out whole") == 0
     saved = state("whole")
     average = open_model("whole").weights["head.bias"]
