@@ -11,7 +11,7 @@ from pyseg_kernels import Array
 
 from ..models import SYSTEMS, VOCABULARY, random_model
 from ..timing import Bench, Contenders, Row, check
-from .timing import from_torch, pytorch, race
+from .timing import CALLS, from_torch, pytorch, race
 
 CASES = [
     ("default", 256, 128),
@@ -48,7 +48,8 @@ def run(bench: Bench) -> Iterator[Row]:
             peer: partial(_torch_logits, torch, tagger, body, ids) for peer, body in bodies.items()
         }
         expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
-        check(case, ours(ids)[:1], expected, 0.05)
+        for _ in range(CALLS):  # the later calls replay a graph
+            check(case, ours(ids)[:1], expected, 0.05)
         for peer, logits in peers.items():
             check(f"{case}: {peer}", logits()[:1], expected, 0.1)
         yield from race(bench, case, partial(ours, ids), peers)

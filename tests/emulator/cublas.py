@@ -1,13 +1,14 @@
 """The little of cuBLASLt that pyseg calls. Its matrices are laid out by columns."""
 
 import ctypes
+from functools import partial
 
 import ml_dtypes
 import numpy as np
 
 from pyseg_kernels.reference.activation import gelu
 
-from .arrays import refuse_in_capture, tally
+from .arrays import queue, tally
 from .cupy import machine
 
 TYPES = {0: np.float32, 14: ml_dtypes.bfloat16}
@@ -20,6 +21,10 @@ described = {}  # by a descriptor's value
 def _describe(descriptor, description):
     descriptor._obj.value = max(described, default=0) + 1
     described[descriptor._obj.value] = description
+
+
+def _described(descriptor):
+    return described[descriptor._as_parameter_.value]
 
 
 def _matrix(address, kind, rows, columns, leading):
@@ -39,7 +44,7 @@ def cublasLtMatmulDescCreate(descriptor, compute_type, scale_type):
 
 def cublasLtMatmulDescSetAttribute(descriptor, name, value, size):
     assert size.value == (8 if name in (BIAS_POINTER, AUX_POINTER, AUX_LD) else 4)
-    described[descriptor.value][name] = value._obj.value
+    _described(descriptor)[name] = value._obj.value
 
 
 def cublasLtMatrixLayoutCreate(descriptor, kind, rows, columns, leading):
@@ -53,11 +58,15 @@ def cublasLtMatmulDescDestroy(descriptor):
 cublasLtMatrixLayoutDestroy = cublasLtMatmulDescDestroy
 
 
-def cublasLtMatmul(handle, descriptor, alpha, A, Adesc, B, Bdesc, beta, C, Cdesc, D, Ddesc, *rest):
-    refuse_in_capture("cuBLAS")
-    options = described[descriptor.value]
+def cublasLtMatmul(handle, *arguments):
+    tally["cublas"] += 1
+    queue(partial(_multiply, *arguments))
+
+
+def _multiply(descriptor, alpha, A, Adesc, B, Bdesc, beta, C, Cdesc, D, Ddesc, *rest):
+    options = _described(descriptor)
     a, b, c, d = (
-        _matrix(address.value, *described[layout.value])
+        _matrix(address.value, *_described(layout))
         for address, layout in ((A, Adesc), (B, Bdesc), (C, Cdesc), (D, Ddesc))
     )
     a = a.T if options[TRANSA] else a
@@ -65,12 +74,11 @@ def cublasLtMatmul(handle, descriptor, alpha, A, Adesc, B, Bdesc, beta, C, Cdesc
     result = alpha._obj.value * (a.astype(np.float32) @ b.astype(np.float32))
     if beta._obj.value:
         result += beta._obj.value * c
-    kind, rows, columns, _ = described[Ddesc.value]
+    kind, rows, columns, _ = _described(Ddesc)
     if options[EPILOGUE] & HAS_BIAS:
         result += _matrix(options[BIAS_POINTER], kind, rows, 1, rows)
     if options[EPILOGUE] & HAS_AUX:
         assert options[AUX_LD] % 8 == 0
         _matrix(options[AUX_POINTER], kind, rows, columns, options[AUX_LD])[:] = result
     d[:] = gelu(result) if options[EPILOGUE] & HAS_GELU else result
-    tally["cublas"] += 1
     machine.clock += machine.cublas_ticks

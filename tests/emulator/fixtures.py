@@ -81,6 +81,10 @@ def gpu(stand_in, compiler):
     """The real back end, on the emulator."""
     from pyseg_kernels.gpu.launch import _module
 
-    with patch.object(stand_in.machine, "compiler", compiler), ThreadPoolExecutor(2) as pool:
+    with (
+        patch.object(stand_in.machine, "compiler", compiler),
+        patch("pyseg_kernels.gpu.autotune.HEAD_START", 1),
+        ThreadPoolExecutor(2) as pool,
+    ):
         list(pool.map(_module, FILES))
         yield pyseg_kernels.backend("cupy")

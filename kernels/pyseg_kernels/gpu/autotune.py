@@ -16,6 +16,10 @@ from .product import Factor, product
 
 CANDIDATES: tuple[Callable[..., None], ...] = product, cublas_product
 ROUNDS = 4  # the best counts, since a first call also compiles or loads
+TRIALS = ROUNDS * len(CANDIDATES)
+# Bytes that the device clears before a trial. That gives Python time to queue the whole of it, so
+# that the stamps time the product and not its launch.
+HEAD_START = 200_000_000
 
 
 class Trial(NamedTuple):
@@ -36,7 +40,7 @@ class Autotuner:
         self.fastest: Callable[..., None] | None = None
 
     def __call__(self, a: Factor, b: Factor, *outputs: Array | None) -> None:
-        if len(self.trials) < ROUNDS * len(CANDIDATES):
+        if len(self.trials) < TRIALS:
             self._try_next(a, b, *outputs)
             return
         if self.fastest is None and self.trials[-1].ended.done:
@@ -48,6 +52,7 @@ class Autotuner:
         candidate = CANDIDATES[len(self.trials) % len(CANDIDATES)]
         started = cupy.cuda.Event()
         ended = cupy.cuda.Event()
+        cupy.zeros(HEAD_START, "uint8")
         started.record()
         candidate(a, b, *outputs)
         ended.record()

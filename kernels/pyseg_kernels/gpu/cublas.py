@@ -3,11 +3,10 @@
 CuPy has no wrapper for it, so it is called through ctypes. The numbers below are cublasLt.h's.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import weakref
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p, sizeof
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from .product import Factor, factor
 TYPE_CODES = {np.dtype(np.float32): 0, BF16: 14}
 SUM_IN_FP32 = 68
 WORKSPACE_BYTES = 32 << 20  # as NVIDIA advises for an H100
+KEPT = 1024  # descriptors of each kind, since making one costs more than launching a product
 
 
 class Attribute(IntEnum):
@@ -29,6 +29,9 @@ class Attribute(IntEnum):
     BIAS = 8
     GELU_INPUT = 11
     GELU_INPUT_STRIDE = 12
+
+
+ADDRESSES_AND_SIZES = Attribute.BIAS, Attribute.GELU_INPUT, Attribute.GELU_INPUT_STRIDE  # 64 bits
 
 
 class Epilogue(IntEnum):
@@ -45,43 +48,52 @@ def _call(name: str, *arguments: Any) -> None:
 
 
 @cache
-def _handle_and_workspace() -> tuple[c_void_p, Array]:
+def _handle_and_workspace() -> tuple[c_void_p, Any]:
     handle = c_void_p()
     _call("Create", byref(handle))
     return handle, cupy.empty(WORKSPACE_BYTES, np.uint8)
 
 
-@contextmanager
-def _descriptor(kind: str, *arguments: Any) -> Iterator[c_void_p]:
-    descriptor = c_void_p()
-    _call(f"{kind}Create", byref(descriptor), *arguments)
-    try:
-        yield descriptor
-    finally:
-        _call(f"{kind}Destroy", descriptor)
+class _Descriptor:
+    """One of cuBLAS's objects. It is destroyed when Python lets go of this."""
+
+    def __init__(self, kind: str, *arguments: Any) -> None:
+        self._as_parameter_ = c_void_p()  # what ctypes passes in its place
+        _call(f"{kind}Create", byref(self._as_parameter_), *arguments)
+        weakref.finalize(self, _call, f"{kind}Destroy", self._as_parameter_)
 
 
-def _pointer(x: Array) -> c_void_p:
-    return c_void_p(address(x, x.dtype))
+@lru_cache(KEPT)
+def _layout(dtype: np.dtype[Any], *sizes: int) -> _Descriptor:
+    return _Descriptor("MatrixLayout", TYPE_CODES[dtype], *map(c_int64, sizes))
 
 
-def _layout(x: Factor) -> tuple[Any, ...]:
-    """Its type, rows, columns and stride as cuBLAS sees them, which reads by columns."""
+@lru_cache(KEPT)
+def _operation(*attributes: tuple[Attribute, int]) -> _Descriptor:
+    operation = _Descriptor("MatmulDesc", SUM_IN_FP32, TYPE_CODES[np.dtype(np.float32)])
+    for name, number in attributes:
+        value = c_int64(number) if name in ADDRESSES_AND_SIZES else c_int(number)
+        _call("MatmulDescSetAttribute", operation, name, byref(value), c_size_t(sizeof(value)))
+    return operation
+
+
+def _matrix(x: Factor) -> tuple[c_void_p, _Descriptor]:
+    """Its address and its layout. cuBLAS reads by columns, so our rows are its columns."""
     stored = x.T if x.transposed else x
-    sizes = stored.columns, stored.rows, stored.stride
-    return TYPE_CODES[x.data.dtype], *map(c_int64, sizes)
+    dtype = x.data.dtype
+    return c_void_p(address(x.data, dtype)), _layout(dtype, stored.columns, stored.rows, x.stride)
 
 
-def _epilogue(z: Array | None, bias: Array, activated: Array | None) -> dict[Attribute, Any]:
-    attributes: dict[Attribute, Any] = {Attribute.BIAS: _pointer(bias)}
+def _epilogue(z: Array | None, bias: Array, activated: Array | None) -> dict[Attribute, int]:
+    attributes = {Attribute.BIAS: address(bias, BF16)}
     if activated is None:
-        attributes[Attribute.EPILOGUE] = c_int(Epilogue.BIAS)
+        attributes[Attribute.EPILOGUE] = Epilogue.BIAS
     elif z is None:
-        attributes[Attribute.EPILOGUE] = c_int(Epilogue.GELU)
+        attributes[Attribute.EPILOGUE] = Epilogue.GELU
     else:
-        attributes[Attribute.EPILOGUE] = c_int(Epilogue.GELU_KEEPING_INPUT)
-        attributes[Attribute.GELU_INPUT] = _pointer(z)
-        attributes[Attribute.GELU_INPUT_STRIDE] = c_int64(z.shape[1])
+        attributes[Attribute.EPILOGUE] = Epilogue.GELU_KEEPING_INPUT
+        attributes[Attribute.GELU_INPUT] = address(z, BF16)
+        attributes[Attribute.GELU_INPUT_STRIDE] = z.shape[1]
     return attributes
 
 
@@ -94,38 +106,29 @@ def cublas_product(
 ) -> None:
     """`product`, for a result whose rows are whole packs.
 
-    cuBLAS reads by columns, so to it every array is its transpose, and it is asked for bᵀ aᵀ.
+    To cuBLAS every array is its transpose, so it is asked for bᵀ aᵀ.
     """
-    attributes: dict[Attribute, Any] = {
-        Attribute.TRANSPOSE_FIRST: c_int(b.transposed),
-        Attribute.TRANSPOSE_SECOND: c_int(a.transposed),
+    attributes: dict[Attribute, int] = {
+        Attribute.TRANSPOSE_FIRST: b.transposed,
+        Attribute.TRANSPOSE_SECOND: a.transposed,
     }
     if bias is not None:
         bias = factor(bias[None]).data  # it must have the result's precision
         attributes |= _epilogue(out, bias, activated)
     written = out if activated is None else activated
     assert written is not None
-    result = Factor(written, a.rows, b.columns)
+    result = _matrix(Factor(written, a.rows, b.columns))
     is_gradient = written.dtype == np.float32  # to which the product is added
 
     handle, workspace = _handle_and_workspace()
-    with ExitStack() as descriptors:
-        fp32 = TYPE_CODES[np.dtype(np.float32)]
-        operation = descriptors.enter_context(_descriptor("MatmulDesc", SUM_IN_FP32, fp32))
-        for name, value in attributes.items():
-            _call("MatmulDescSetAttribute", operation, name, byref(value), c_size_t(sizeof(value)))
-        first, second, third = (
-            (_pointer(x.data), descriptors.enter_context(_descriptor("MatrixLayout", *_layout(x))))
-            for x in (b, a, result)
-        )
-        _call(
-            "Matmul",
-            handle,
-            operation,
-            *(byref(c_float(1)), *first, *second),  # 1 * bᵀ aᵀ
-            *(byref(c_float(is_gradient)), *third),  # plus the result so far, or 0 times that,
-            *third,  # is written here
-            None,  # cuBLAS chooses the algorithm
-            *(_pointer(workspace), c_size_t(WORKSPACE_BYTES)),
-            c_void_p(cupy.cuda.get_current_stream().ptr),
-        )
+    _call(
+        "Matmul",
+        handle,
+        _operation(*attributes.items()),
+        *(byref(c_float(1)), *_matrix(b), *_matrix(a)),  # 1 times bᵀ aᵀ,
+        *(byref(c_float(is_gradient)), *result),  # plus 1 or 0 times the result so far,
+        *result,  # is written here
+        None,  # cuBLAS chooses the algorithm
+        *(c_void_p(workspace.data.ptr), c_size_t(WORKSPACE_BYTES)),
+        c_void_p(cupy.cuda.get_current_stream().ptr),
+    )

@@ -44,8 +44,7 @@ def to_device(x: Array) -> Array:
 
 
 def to_host(x: Any) -> Array:
-    host = x.get()
-    return host.astype(np.float32) if host.dtype == BF16 else host
+    return (x.astype(np.float32) if x.dtype == BF16 else x).get()
 
 
 class _Arriving:
