@@ -18,8 +18,8 @@ SHARED_WORK = {
 # What the page opens with: a suite and a case, what pyseg does in it, and what the peers do.
 HEADLINES = (
     ("end-to-end", "command 400000 characters", "a book, with the shipped model", "BERT-base"),
-    ("inference", "shipped int8 8x254", "the shipped network in int8, a batch", "the same"),
-    ("inference", "shipped int8 1x19", "the shipped network in int8, a sentence", "the same"),
+    ("inference", "large int8 8x254", "the shipped network in int8, a batch", "the same"),
+    ("inference", "large int8 1x19", "the shipped network in int8, a sentence", "the same"),
     ("inference", "bert-12x768 int8 8x128", "BERT-base in int8, a batch", "the same"),
     ("inference", "bert-12x768 int8 1x19", "BERT-base in int8, a sentence", "the same"),
     ("inference", "bert-4x256 int8 16x128", "a small BERT in int8, a batch", "the same"),

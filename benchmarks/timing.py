@@ -35,7 +35,7 @@ class Row:
     share_of_peak: float | None
     error: float | None = None  # as a share of the norm of a result in doubles
 
-    def turned(self, case: str, peer: str) -> "Row":
+    def turned(self, case: str, peer: str) -> Row:
         """The same race from the peer's side, for when many cases raced one baseline."""
         share = self.share_of_peak and self.share_of_peak / self.ratio
         return Row(case, peer, "", self.peer_seconds, self.seconds, 1 / self.ratio, share)

@@ -44,7 +44,7 @@ class System(NamedTuple):
         options = (f"--{name.replace('_', '-')} {value}" for name, value in self.keywords.items())
         return " ".join(option.strip() for option in options)
 
-    def on_gpu(self) -> "System":
+    def on_gpu(self) -> System:
         changes: dict[str, Any] = {"backend": "cupy"}
         if self.books in BOOKS:  # a single file is too small for large batches
             changes["batch_size"] = GPU_BATCH_SIZE

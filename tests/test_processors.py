@@ -32,7 +32,7 @@ PERIOD = {"cpu,cpuacct/cpu.cfs_period_us": "100000\n"}
     ],
 )
 def test_a_cgroup_s_quota_limits_the_cores(membership, files, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 16)
     contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     if membership:
         contents["proc/self/cgroup"] = membership

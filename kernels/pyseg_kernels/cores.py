@@ -40,5 +40,5 @@ def _cgroup_folders(root: Path) -> Iterator[Path]:
 
 def usable_cores(root: Path = Path("/")) -> int:
     """Those that it may run on, or fewer under a CPU quota, such as `docker run --cpus` sets."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min([cores or 1, *map(_quota, _cgroup_folders(root))]))
+    cores = os.process_cpu_count() or 1
+    return math.ceil(min([cores, *map(_quota, _cgroup_folders(root))]))

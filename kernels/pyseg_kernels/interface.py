@@ -5,20 +5,17 @@ Each is defined, with its mathematics, by the function of the same name in `refe
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, SupportsFloat, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 # These differ between back ends, and only the one that made them may look inside.
-Packed: TypeAlias = Any  # a weight, laid out for products in one precision
-Saved: TypeAlias = Any  # what a forward pass keeps for its backward pass
-Loss: TypeAlias = Any  # a float, or on a GPU an array with no axes; either can be added to another
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+type Packed = Any  # a weight, laid out for products in one precision
+type Saved = Any  # what a forward pass keeps for its backward pass
+type Loss = Any  # a float, or on a GPU an array with no axes; either can be added to another
 
 
 class Rotary(NamedTuple):
@@ -51,7 +48,7 @@ class BlockSeries(NamedTuple):
 
 
 # Blocks at inference: (x, norm(x), lengths) -> the last one's norm(x). It may overwrite its inputs.
-FrozenBlocks: TypeAlias = Callable[[Array, Array, Array], Array]
+type FrozenBlocks = Callable[[Array, Array, Array], Array]
 
 
 class Chain(NamedTuple):
@@ -62,7 +59,7 @@ class Chain(NamedTuple):
     end: Array  # [K]
 
     @classmethod
-    def over(cls, transitions: Array | float, allowed: Array) -> "Chain":
+    def over(cls, transitions: Array | float, allowed: Array) -> Chain:
         """With only the `allowed` [K, K] moves, and any tag at the start or the end."""
         free = np.zeros(len(allowed))
         return cls(np.where(allowed, transitions, -np.inf).astype(np.float64), free, free)
@@ -78,7 +75,7 @@ class Device(Protocol):
     def workers(self) -> int: ...
     def rows_at_a_time(self, cached: int) -> int: ...
     def translate_errors(self) -> AbstractContextManager[None]: ...
-    def parallel_map(
+    def parallel_map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> list[Result]: ...
 

@@ -15,7 +15,6 @@ from threading import Thread
 from typing import Any
 
 from .cores import usable_cores
-from .interface import Item, Result
 
 _count = usable_cores()
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -75,7 +74,7 @@ def offer(job: Callable[[], None]) -> None:
     _jobs.put(job)
 
 
-def in_background(function: Callable[[], Result]) -> Callable[[], Result]:
+def in_background[Result](function: Callable[[], Result]) -> Callable[[], Result]:
     """Start `function` on a thread of its own. Returns another, which waits for its result."""
     if _count == 1:
         return function
@@ -96,7 +95,9 @@ def in_background(function: Callable[[], Result]) -> Callable[[], Result]:
     return wait
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """[function(item) for item in items], shared between the caller and the pool.
 
     It is made of bare queues, because futures would add a twentieth to a small forward pass.

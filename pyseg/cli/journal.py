@@ -27,7 +27,7 @@ class Origin(NamedTuple):
     source: str | None = None  # the input's path, from the journal's folder
     text: int | None = None  # a checksum of the text alone, by which a moved input is known
 
-    def has_same_input(self, other: "Origin") -> bool:
+    def has_same_input(self, other: Origin) -> bool:
         if self.source is None or other.source is None:
             return True
         return self.source == other.source or self.text == other.text
@@ -131,7 +131,7 @@ class Journal:
             with open_binary(self.folder / name) as file:
                 while chunk := file.read(CHUNK):
                     checksum = zlib.crc32(chunk, checksum)
-        except (lzma.LZMAError, EOFError):
+        except lzma.LZMAError, EOFError:
             return []
         return [entry.origin for entry in self.entries[name] if entry.checksum == checksum]
 

@@ -91,7 +91,7 @@ class Runner:
         documents = ((job, document) for job in jobs for document in self._read(job, advance))
         try:
             yield from self.segmenter.run(documents, self.options)
-        except (PysegError, OSError):
+        except PysegError, OSError:
             self._model_failed = True
             raise
 

@@ -15,7 +15,7 @@ class Windows(NamedTuple):
     opens: Array  # whether the window starts where its paragraph does
     closes: Array  # whether it ends where its paragraph does
 
-    def select(self, which: Array | slice) -> "Windows":
+    def select(self, which: Array | slice) -> Windows:
         return Windows(*(field[which] for field in self))
 
     def indices(self) -> Array:

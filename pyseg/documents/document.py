@@ -57,7 +57,7 @@ class Document:
     @classmethod
     def of(
         cls, text: str, start: int, stop: int, passages: list[Passage], format: str = "text"
-    ) -> "Document":
+    ) -> Document:
         """For text[start:stop], in which these passages lie."""
         runs: list[Run] = []
         is_note = []
@@ -104,7 +104,7 @@ class Document:
         """The places in `clean` of the line ends that may or may not end a paragraph."""
         return self.hint_places[self.hints[:, FILL] > 0]
 
-    def divided(self, line_ends: Array) -> "Document":
+    def divided(self, line_ends: Array) -> Document:
         """The document in which paragraphs do end at these of its `open_line_ends`."""
         if not len(line_ends):
             return self
@@ -141,7 +141,7 @@ class Document:
             changes += [(start, stop, "") for start, stop, _ in self.joins.tolist()]
         return splice(self.text, changes)
 
-    def without(self, unwanted: Array) -> "Document":
+    def without(self, unwanted: Array) -> Document:
         """The document with its clean characters taken out where `unwanted` holds."""
         unwanted = unwanted & ~self.sealed
         removed = np.stack([self.starts, self.stops], 1)[unwanted]

@@ -26,7 +26,7 @@ class Run(NamedTuple):
     hints: Array | None = None  # [9], for the gap in which the run ends
     sealed: bool = False  # whether its characters must stay, with nothing inserted after any
 
-    def part(self, first: int, stop: int) -> "Run":
+    def part(self, first: int, stop: int) -> Run:
         """The run for seen[first:stop]."""
         share = (self.stop - self.start) // len(self.seen)
         if stop >= len(self.seen):

@@ -49,7 +49,7 @@ class DocumentBatch:
         np.maximum.at(hints, owners[is_other], rows[is_other])
         return hints
 
-    def divided(self, predicted: Predictions) -> "DocumentBatch":
+    def divided(self, predicted: Predictions) -> DocumentBatch:
         """The same characters, with a passage to each paragraph that the model has found."""
         line_ends = self._joined([document.open_line_ends for document in self.documents])
         if not len(line_ends) or not len(self.gaps.codes):

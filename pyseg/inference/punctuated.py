@@ -115,7 +115,8 @@ class Punctuated:
         rows = self.open_rows
         marks = [MARKS[label] for label in self.choices.marks[rows].tolist()]
         breaks = self.choices.breaks[rows].tolist()
-        return list(map(Gap, (origin + self.offsets[rows]).tolist(), marks, breaks))
+        offsets = (origin + self.offsets[rows]).tolist()
+        return list(map(Gap, offsets, marks, breaks, strict=True))
 
     def signs(self, origin: int = 0) -> list[Sign]:
         """Those that are not marks, in the order of the text."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,8 +33,6 @@ EXISTING = ("keep", "retype", "replace")
 BATCH = 15_000  # characters that go to the model together
 WORTH_OVERLAPPING = 2_000  # characters in a batch
 
-Key = TypeVar("Key")
-
 
 @dataclass(frozen=True)
 class Options:
@@ -51,7 +49,7 @@ class Options:
     words: Words | None = None
 
     @classmethod
-    def of(cls, from_: Any = None, words: Any = None, **others: Any) -> "Options":
+    def of(cls, from_: Any = None, words: Any = None, **others: Any) -> Options:
         """`from_` and `words` may also be whatever `Editions` and `Words` are made from."""
         if from_ and not isinstance(from_, Editions):
             from_ = Editions(from_)
@@ -68,7 +66,7 @@ class Options:
             raise PysegError(f"the threshold must lie between 0 and 1, not {self.threshold}")
 
 
-class _Started(NamedTuple, Generic[Key]):
+class _Started[Key](NamedTuple):
     """A batch that has gone to the network."""
 
     keys: list[Key]
@@ -134,7 +132,7 @@ class Segmenter:
         """The documents of one text, of which there is at least one."""
         return chain.from_iterable(read(chunks, self._how_to_read(options)))
 
-    def run(
+    def run[Key](
         self, documents: Iterable[tuple[Key, Document]], options: Options
     ) -> Iterator[tuple[Key, Punctuated]]:
         """Punctuate documents in batches. Each keeps the key that it came with.
@@ -175,7 +173,7 @@ class Segmenter:
     def _with_pairs(self, options: Options) -> bool:
         return options.pairs != "none" and self.model.pairs
 
-    def _start(self, keyed: list[tuple[Key, Document]], options: Options) -> _Started[Key]:
+    def _start[Key](self, keyed: list[tuple[Key, Document]], options: Options) -> _Started[Key]:
         documents = [document for _, document in keyed]
         if options.existing == "replace":
             with_pairs = self._with_pairs(options)
@@ -187,7 +185,7 @@ class Segmenter:
             label = in_background(label)
         return _Started([key for key, _ in keyed], batch, wait=label)
 
-    def _finish(
+    def _finish[Key](
         self, started: _Started[Key] | None, options: Options
     ) -> Iterable[tuple[Key, Punctuated]]:
         """This waits for the network. The rest is done as the results are asked for."""
@@ -249,7 +247,9 @@ class Segmenter:
             )
 
 
-def _batches(documents: Iterable[tuple[Key, Document]]) -> Iterator[list[tuple[Key, Document]]]:
+def _batches[Key](
+    documents: Iterable[tuple[Key, Document]],
+) -> Iterator[list[tuple[Key, Document]]]:
     batch = []
     size = 0
     for key, document in documents:

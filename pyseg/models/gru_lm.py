@@ -53,7 +53,7 @@ class GruLm(System):
     family: ClassVar = "language"
     batch_factor: ClassVar = 4
 
-    def encoder(self, ops: Backend, model: Model) -> "GruEncoder":
+    def encoder(self, ops: Backend, model: Model) -> GruEncoder:
         marks = len(model.labels) - 1
         return GruEncoder(ops, self, tokens=len(model.vocabulary.forms) + marks)
 

@@ -126,7 +126,7 @@ def _read_token_ids(folder: Path) -> tuple[Path, dict[str, int]]:
     try:
         added = {token["content"]: token["id"] for token in tokenizer.get("added_tokens", [])}
         return path, {**tokenizer["model"]["vocab"], **added}
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise PysegError(f"{path} is not a WordPiece tokenizer; use a model with BERT's") from None
 
 

@@ -55,7 +55,7 @@ class Model:
     In a recipe, the vocabulary and the weights are still empty.
     """
 
-    system: "System"
+    system: System
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     weights: Mapping[str, Array] = field(default_factory=dict)
 
@@ -69,7 +69,7 @@ class Model:
     window: int = 126  # characters read at a time
     threshold: float = 0.5  # a gap gets a mark when the probability of a break is above this
     decoding: Decoding = field(default_factory=Decoding)
-    partner: "Model | None" = None  # a tagger that a language model consults
+    partner: Model | None = None  # a tagger that a language model consults
 
     @property
     def scheme(self) -> Scheme | None:

@@ -1,7 +1,7 @@
 """Parameters, and the tree of layers that holds them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from pyseg_kernels import Array
 
 # A layer's backward pass. It takes the gradients of the layer's outputs, adds to the gradients
 # of its parameters, and returns the gradients of its inputs.
-Backward: TypeAlias = Callable[..., Any]
+type Backward = Callable[..., Any]
 
 # The source of dropout's randomness in training. None means inference.
-Rng: TypeAlias = np.random.Generator | None
+type Rng = np.random.Generator | None
 
 
 class Parameter:
@@ -57,7 +57,7 @@ class Table(Parameter):
 class Layer:
     """A part of a network. Its attributes may be parameters, layers and collections of layers."""
 
-    def children(self) -> Iterator[tuple[str, "Layer"]]:
+    def children(self) -> Iterator[tuple[str, Layer]]:
         for name, member in vars(self).items():
             if isinstance(member, Layer):
                 yield name, member

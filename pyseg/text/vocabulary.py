@@ -55,7 +55,7 @@ class Vocabulary:
     @classmethod
     def from_counts(
         cls, counts: Array, at_least: int, fold: bool = True, apart: str = ""
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """The characters seen `at_least` so often in all their forms, the commonest first.
 
         `counts` is indexed by code point. The forms in `apart` get ids of their own, and so does

@@ -42,7 +42,7 @@ class Corpus:
         """In characters."""
         return int(self.lengths.sum())
 
-    def select(self, lines: Array | slice) -> "Corpus":
+    def select(self, lines: Array | slice) -> Corpus:
         return replace(
             self,
             starts=self.starts[lines],
@@ -50,11 +50,11 @@ class Corpus:
             is_heading=self.is_heading[lines],
         )
 
-    def paragraphs(self) -> "Corpus":
+    def paragraphs(self) -> Corpus:
         """Without the headings."""
         return self.select(~self.is_heading)
 
-    def sample(self, size: int) -> "Corpus":
+    def sample(self, size: int) -> Corpus:
         """Lines from all over the corpus, with at most about `size` characters in all."""
         return self.select(slice(None, None, 1 + self.size // size))
 
@@ -69,7 +69,7 @@ class Corpus:
             pieces.append(chr(code) + MARKS[mark] + "\n" * ends)
         return "".join(pieces)
 
-    def split(self) -> tuple["Corpus", "Corpus"]:
+    def split(self) -> tuple[Corpus, Corpus]:
         """The lines to train on, and a few paragraphs that are held out to score the model."""
         room = min(HELD_OUT_MOST, HELD_OUT_SHARE * self.paragraphs().size)
         # The seed is fixed, so that runs with different seeds are scored on the same text.
@@ -141,7 +141,7 @@ def _read_cache(cache: Path, digest: str) -> Corpus | None:
     try:
         index, metadata = read_tensors(cache / INDEX)
         tokens = np.asarray(np.memmap(cache / TOKENS, TOKEN, "r"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if metadata.get("digest") != digest or metadata.get("version") != CACHE_VERSION:
         return None

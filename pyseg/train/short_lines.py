@@ -66,19 +66,19 @@ class Pieces(NamedTuple):
     lengths: Array
 
     @staticmethod
-    def join(*parts: "Pieces") -> "Pieces":
+    def join(*parts: Pieces) -> Pieces:
         return Pieces(
             np.concatenate([part.tokens for part in parts]),
             np.concatenate([part.lengths for part in parts]),
         )
 
-    def draw(self, count: int, rng: np.random.Generator) -> "Pieces":
+    def draw(self, count: int, rng: np.random.Generator) -> Pieces:
         """So many of them at random, if there are any."""
         if not len(self.lengths):
             return self
         return self.select(rng.integers(len(self.lengths), size=count))
 
-    def draw_lists(self, count: int, longest: int, rng: np.random.Generator) -> "Pieces":
+    def draw_lists(self, count: int, longest: int, rng: np.random.Generator) -> Pieces:
         """So many runs of neighbouring pieces, each as one piece of at most `longest` tokens."""
         if not len(self.lengths):
             return self
@@ -88,7 +88,7 @@ class Pieces(NamedTuple):
         lengths = edges[np.searchsorted(edges, starts + sizes, "right") - 1] - starts
         return Pieces(self.tokens[run_rows(starts, lengths)], lengths[lengths > 0])
 
-    def select(self, which: Array) -> "Pieces":
+    def select(self, which: Array) -> Pieces:
         rows = run_rows(first_rows(self.lengths)[which], self.lengths[which])
         return Pieces(self.tokens[rows], self.lengths[which])
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import filelock
 
@@ -22,7 +22,7 @@ from .corpus import Corpus, open_corpus
 from .loop import LOG, Loop
 from .planning import Changes, Plan, fit_to_corpus, plan, with_decoding
 
-AnyPath: TypeAlias = str | os.PathLike[str]
+type AnyPath = str | os.PathLike[str]
 
 SAMPLE = Path(__file__).with_name("sample.txt")
 CACHE = "corpus-cache"

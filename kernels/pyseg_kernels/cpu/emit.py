@@ -5,7 +5,7 @@ spreads them over whatever registers the processor has.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -15,7 +15,7 @@ from numba.extending import models, register_model
 from .target import LANES, ROWS
 
 # What an intrinsic returns: a Numba signature, and the function that emits the call.
-Emitter: TypeAlias = tuple[Any, Callable[..., Any]]
+type Emitter = tuple[Any, Callable[..., Any]]
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 

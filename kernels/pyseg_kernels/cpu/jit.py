@@ -32,7 +32,7 @@ class _DispensableCache(FunctionCache):
         """Numba's own would first load its whole library, which only compiling needs."""
         try:
             return self._load_overload(signature, context)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             with suppress(OSError):
                 self.flush()
             return None

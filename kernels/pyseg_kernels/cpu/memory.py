@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 
@@ -29,7 +28,6 @@ SMALLEST_IN_HUGE_PAGES = 1 << 17
 KEPT_SCRATCH = 256  # sets of arrays, for each kernel
 MOST_SCRATCH_ROWS = 2048  # in a set that is kept
 
-Scratch = TypeVar("Scratch")
 
 _ITEM_SIZES: dict[type, int] = {
     dtype: np.dtype(dtype).itemsize
@@ -41,7 +39,7 @@ _ITEM_SIZES: dict[type, int] = {
 class _Block:
     memory: bytearray | mmap.mmap
     offset: int
-    lease: "_Lease | None" = None  # kept here because a weak reference must outlive its object
+    lease: _Lease | None = None  # kept here because a weak reference must outlive its object
 
 
 class _Lease(weakref.ref[Array]):
@@ -110,7 +108,7 @@ def empty(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     return array
 
 
-def scratch_for(make: Callable[[int, int], Scratch]) -> Callable[[int, int], Scratch]:
+def scratch_for[Scratch](make: Callable[[int, int], Scratch]) -> Callable[[int, int], Scratch]:
     """Keeps what make(rows, width) returns, for each thread, and makes it with rows to spare.
 
     On a short sequence, finding a kernel's scratch arrays anew would take as long as the kernel.

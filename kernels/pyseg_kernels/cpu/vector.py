@@ -8,7 +8,7 @@ processor overlaps them, and a long formula runs at its throughput and not its l
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -31,8 +31,8 @@ from .emit import (
 from .target import LANES
 
 # For annotations. These values exist only in compiled code.
-Vector: TypeAlias = Any
-Tile: TypeAlias = Any
+type Vector = Any
+type Tile = Any
 
 # Floats near this one are whole numbers. So adding it rounds, and puts the result in the low bits.
 ROUNDER = 1.5 * 2**23

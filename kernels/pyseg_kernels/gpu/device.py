@@ -9,7 +9,6 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 from .. import Array, BackendError
-from ..interface import Item, Result
 from .cuda import BF16, cupy
 
 ROWS = 98304  # in one batch, unless the environment says otherwise
@@ -24,7 +23,9 @@ def workers() -> int:
     return 1
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     return [function(item) for item in items]
 
 

@@ -35,7 +35,7 @@ class Factor(NamedTuple):
     transposed: bool = False  # whether `data` holds the transpose of this [rows, columns]
 
     @property
-    def T(self) -> "Factor":
+    def T(self) -> Factor:
         return Factor(self.data, self.columns, self.rows, not self.transposed)
 
     @property

@@ -12,7 +12,6 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from .. import threads
-from ..interface import Item, Result
 
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
@@ -20,7 +19,9 @@ _limit = ExitStack()
 _callers = 0
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """The limit is for the whole process: the first caller in sets it, the last out lifts it."""
     global _callers
     with _lock:

@@ -97,7 +97,7 @@ def _lines(part: Punctuated) -> Iterator[list[Character]]:
     is_added = np.arange(len(seen)) >= len(clean)
     is_sealed = ~is_added & part.document.sealed[places]
     columns = [column.tolist() for column in (kinds, *_spans(part), places, is_added, is_sealed)]
-    characters = list(map(Character, seen, *columns))
+    characters = list(map(Character, seen, *columns, strict=True))
 
     is_replaced = ~is_added & np.isin(places, edits.places[edits.sides == OVER])
     order = np.lexsort((sides, places))  # by place, then side

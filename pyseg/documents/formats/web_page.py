@@ -119,10 +119,6 @@ class _PageReader(HTMLParser):
             start = end.end()
         self.builder.add_text(start, stop)
 
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """Browsers take <![…]> for a comment. Python 3.11's parser would fail on most."""
-        return self.parse_bogus_comment(i, report)
-
     def handle_entityref(self, name: str) -> None:
         self._reference(f"&{name}")
 

@@ -99,7 +99,7 @@ def _check_prolog(xml: str) -> None:
             return
         try:
             SIGNS.replace(TITLE_DOT, "").encode(encoding or "utf-8")
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             raise PysegError(
                 f"the XML declares {encoding}, which cannot hold marks; save it as UTF-8"
             ) from None

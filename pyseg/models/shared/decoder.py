@@ -36,7 +36,7 @@ class Predictions(NamedTuple):
             p = self.probabilities[name]
             p[where] = np.eye(p.shape[1])[np.broadcast_to(answers, len(p))[where].astype(int)]
 
-    def put(self, places: Array, other: "Predictions") -> None:
+    def put(self, places: Array, other: Predictions) -> None:
         """Overwrite the characters at these places."""
         self.marks[places] = other.marks
         self.breaks[places] = other.breaks

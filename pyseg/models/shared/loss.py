@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     def characters(self) -> int:
         return int(np.count_nonzero(self.targets["mark"] >= 0))
 
-    def select(self, windows: slice) -> "Batch":
+    def select(self, windows: slice) -> Batch:
         first = int(self.lengths[: windows.start].sum())
         rows = slice(first, first + int(self.lengths[windows].sum()))
         return self._replace(
