@@ -135,5 +135,5 @@ def test_the_gpu_s_plan_runs_and_is_kept_apart(monkeypatch):
     assert run("--backend cupy --only BERT_A6-long") == 0
     page = Path("docs/results-gpu.md").read_text(encoding="utf-8")
     assert re.search(r"\| BERT_A6-long \| 89.52 \| 90.42 \| 89.97 \| \d", page)
-    assert "| a GPU |" in page
+    assert "| An emulator |" in page
     assert not Path("docs/results.json").exists()
