@@ -7,7 +7,7 @@ import numpy as np
 
 from pyseg.models.bert import SMALL, Bert
 from pyseg.models.model import Model
-from pyseg.models.punctuator import LARGE, MEDIUM, SHIPPED
+from pyseg.models.punctuator import GROWN, LARGE, MEDIUM
 from pyseg.models.shared.system import System
 from pyseg.models.shared.transformer import Transformer
 from pyseg.text.characters import MARKS
@@ -18,7 +18,7 @@ VOCABULARY = 10_000
 SYSTEMS: dict[str, Transformer] = {
     "default": MEDIUM,
     "large": LARGE,
-    "shipped": SHIPPED,
+    "grown": GROWN,
     "bert-4x256": SMALL,
     "bert-12x768": Bert(layers=12, width=768, heads=12, hidden=3072, positions=512),
 }

@@ -66,7 +66,7 @@ def label(model, text, backend="numba"):
 
 
 def test_every_recipe_is_tried():
-    assert {*SYSTEMS, "default", "large", "continued", "toy"} == set(RECIPES)
+    assert {*SYSTEMS, "default", "large", "continued", "grown", "toy"} == set(RECIPES)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

@@ -1,4 +1,4 @@
-"""Grow a trained model to the `continued` recipe's size: python tools/grow_model.py SMALL LARGE
+"""Grow a trained model to the `grown` recipe's size: python tools/grow_model.py SMALL LARGE
 
 The larger network starts out computing just what the smaller one did, so none of its training is
 lost. The idea is Net2Net's (Chen et al. 2016). Think of x, which runs through all the blocks, as
@@ -14,7 +14,7 @@ import numpy as np
 
 from pyseg.models import open_model
 from pyseg.models.model import Model
-from pyseg.models.punctuator import SHIPPED, Punctuator
+from pyseg.models.punctuator import GROWN, Punctuator
 from pyseg.models.storage import save_model
 from pyseg_kernels import Array, reference
 
@@ -74,4 +74,4 @@ def grow(small: Model, system: Punctuator) -> Model:
 
 if __name__ == "__main__":
     source, target = sys.argv[1:]
-    save_model(grow(open_model(source), SHIPPED), Path(target))
+    save_model(grow(open_model(source), GROWN), Path(target))

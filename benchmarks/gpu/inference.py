@@ -16,8 +16,8 @@ from .timing import CALLS, from_torch, pytorch, race
 CASES = [
     ("default", 256, 128),
     ("default", 1, 128),
-    ("shipped", 128, 254),
-    ("shipped", 1, 128),
+    ("grown", 128, 254),
+    ("grown", 1, 128),
     ("bert-4x256", 256, 128),
     ("bert-12x768", 64, 128),
 ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyseg.models.punctuator import SHIPPED
+from pyseg.models.punctuator import GROWN
 from pyseg.models.registry import RECIPES
 from pyseg_kernels import Array, gpu, reference
 from pyseg_kernels.gpu.cublas import cublas_product
@@ -29,10 +29,10 @@ CHECKED = 256  # rows of a large result
 
 
 def layer_shapes() -> list[tuple[int, int, int]]:
-    """The rows, inputs and outputs of the shipped network's linear layers, in a training step."""
-    rows = RECIPES["continued"].settings.batch_size
-    width = SHIPPED.width
-    hidden = SHIPPED.hidden
+    """The rows, inputs and outputs of the `grown` recipe's linear layers, in a training step."""
+    rows = RECIPES["grown"].settings.batch_size
+    width = GROWN.width
+    hidden = GROWN.hidden
     layers = (width, hidden), (hidden, width), (width, 3 * width), (width, width)
     return [(rows, *layer) for layer in layers]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pyseg.models.punctuator import SHIPPED
+from pyseg.models.punctuator import GROWN
 from pyseg.models.registry import RECIPES
 from pyseg_kernels import gpu
 
@@ -13,7 +13,7 @@ from ..timing import Bench, Contenders, Row, check
 from ..training import STANDARD_BERT, our_step, random_batch
 from .timing import pytorch, race
 
-CASES = ("default", "continued", "bert-4x256")
+CASES = ("default", "grown", "bert-4x256")
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -26,8 +26,8 @@ def run(bench: Bench) -> Iterator[Row]:
         torch.compiler.reset()  # or it would compile the next network for any shape, and less well
         recipe = RECIPES.get(name, STANDARD_BERT)
         system, settings = recipe.model.system, recipe.settings
-        if name == "continued":  # the peer masks nothing, keeps every bigram, and has no average
-            system = replace(SHIPPED, bigram_dropout=0.0)
+        if name == "grown":  # the peer masks nothing, keeps every bigram, and has no average
+            system = replace(GROWN, bigram_dropout=0.0)
             settings = replace(settings, mask_rate=0.0, average_steps=0)
         model = random_model(system, recipe.model.pairs)
         batch = random_batch(settings.batch_size)

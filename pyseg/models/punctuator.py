@@ -226,7 +226,7 @@ LARGE = replace(
     bigram_buckets=480_000,
     bigram_dropout=0.6,
 )
-SHIPPED = replace(LARGE, layers=12, width=384, heads=6, hidden=1024, bigram_dropout=0.5)
+GROWN = replace(LARGE, layers=12, width=384, heads=6, hidden=1024, bigram_dropout=0.5)
 
 RECIPES = {
     # From scratch, in hours on a CPU.
@@ -258,9 +258,26 @@ RECIPES = {
             warmup_steps=300,
         ),
     ),
-    # Its second stage, on twice the text, after `tools/grow_model.py` has enlarged the network.
+    # Its second stage, on a CPU. Small batches are noisy, and averaging the weights makes up
+    # for that.
     "continued": Recipe(
-        Model(SHIPPED, pairs=True, layout=True, window=254),
+        Model(LARGE, pairs=True, layout=True, window=254),
+        Settings(
+            batch_size=16384,
+            learning_rate=0.0005,
+            embedding_rate=0.03,
+            muon=True,
+            int8=True,
+            augment=True,
+            weight_decay=0.05,
+            warmup_steps=30,
+            average_steps=1500,
+        ),
+        continues=True,
+    ),
+    # A second stage for a GPU, after `tools/grow_model.py` has enlarged the network.
+    "grown": Recipe(
+        Model(GROWN, pairs=True, layout=True, window=254),
         Settings(
             batch_size=81920,
             learning_rate=0.0015,
