@@ -53,11 +53,9 @@ def _dot_quads(builder: Any, sums: Any, a: Any, b: Any) -> Any:
 
 
 def _dot_quads_without_vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
-    """pmaddubsw adds two products of an unsigned and a signed byte into 16 bits, and saturates.
+    """The first instruction adds pairs of products in 16 bits, and the second widens the sums.
 
-    With b's sign moved onto a, that sum is at most 2 * 127 * 128, which fits. Flipping a's bits is
-    quicker than negating it, but gives -a - 1. So a product with a negative b comes out |b| too
-    small, which `cancel_surplus` makes up for.
+    `quantize_columns` has made b's pairs small enough for that.
     """
     if BYTE_DOT == "avx2":
         multiply_bytes = "llvm.x86.avx2.pmadd.ub.sw"
@@ -65,10 +63,8 @@ def _dot_quads_without_vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
     else:
         multiply_bytes = "llvm.x86.avx512.pmaddubs.w.512"
         multiply_words = "llvm.x86.avx512.pmaddw.d.512"
-    magnitude = call(builder, f"llvm.abs.v{b.type.count}i8", b.type, b, ir.IntType(1)(0))
-    negative = builder.sext(builder.icmp_signed("<", b, b.type(None)), b.type)  # all ones, or none
     words = ir.VectorType(I16, 2 * REGISTER_LANES)
-    pairs = call(builder, multiply_bytes, words, magnitude, builder.xor(a, negative))
+    pairs = call(builder, multiply_bytes, words, a, b)
     ones = words([1] * words.count)
     return builder.add(sums, call(builder, multiply_words, sums.type, pairs, ones))
 
@@ -173,9 +169,8 @@ def as_floats(typing: Any, sums: Any) -> Emitter:
 def cancel_surplus(typing: Any, start: Any, quads: Any, zero_level: Any) -> Emitter:
     """start - this processor's product of `quads` with the level that stands for zero.
 
-    That product should be zero. With BYTE_OFFSET, with signs taken by flipping bits, or with a
-    `zero_level` other than 0, it is not. But every product with these quads is off by just as much,
-    so sums start from minus that.
+    That product should be zero. With BYTE_OFFSET, or with a `zero_level` other than 0, it is not.
+    But every product with these quads is off by just as much, so sums start from minus that.
     """
 
     def body(builder: Any, start: Any, quads: Any, zero_level: Any) -> Any:

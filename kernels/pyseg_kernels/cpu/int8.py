@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import Array
-from ..reference.int8 import TINY
+from ..reference.int8 import PAIR_SHARE, TINY
 from .access import (
     CACHE_LINE,
     after,
@@ -33,10 +33,10 @@ from .spinlock import acquire_spinlock, release_spinlock
 from .target import LANES, ROWS
 from .vector import (
     Tile,
+    Vector,
     fill,
     larger_magnitude,
     largest,
-    largest_of_rows,
     splat,
     sum_rows,
 )
@@ -111,6 +111,21 @@ def quantize_rows(x: Array, rounded: QuantizedRows) -> None:
         _store_levels(x, i, tops, rounded, i)
 
 
+@inline
+def _tops_of_columns(values: Array) -> Vector:
+    """In each column, the magnitude that level 127 stands for: see `quantize_columns`."""
+    depth = len(values)
+    top = larger_magnitude(load(values, (depth - 1, 0)), splat(TINY))  # which may have no partner
+    top_of_pairs = splat(0.0)
+    for k in range(0, depth - 1, 2):
+        x0 = load(values, (k, 0))
+        x1 = load(values, (k + 1, 0))
+        top = larger_magnitude(x0, top)
+        top = larger_magnitude(x1, top)
+        top_of_pairs = larger_magnitude(x0 + x1, top_of_pairs)
+    return larger_magnitude(PAIR_SHARE * top_of_pairs, top)
+
+
 @subroutine
 def quantize_panel(values: Array, weight: QuantizedWeight, p: int, zero_level: int) -> None:
     """Quantise the first LANES columns of values [K, ...] into panel p, padded with zeros.
@@ -118,12 +133,9 @@ def quantize_panel(values: Array, weight: QuantizedWeight, p: int, zero_level: i
     In the other factor of its products, `zero_level` stands for zero.
     """
     depth = len(values)
-    tops = fill(TINY)
-    for k in range(0, depth, ROWS):
-        tops = larger_magnitude(load_tile(values, (k, 0)), tops)
-    top = largest_of_rows(tops)
-    gain = 127 / top
     zero = splat(0.0)
+    top = _tops_of_columns(values)
+    gain = 127 / top
     start = zeros_for(weight.start)
     for quad in range(min(quads_in(depth), weight.panels.shape[1])):
         k = 4 * quad

@@ -44,10 +44,10 @@ elif _ARM and has_sdot(_triple, _cpu, _features):
 else:
     BYTE_DOT, REGISTER_LANES = "portable", 4
 
-BYTE_SPEED = 4 if BYTE_DOT.startswith(("vnni", "sdot")) else 1.4  # as a multiple of floats'
+BYTE_SPEED = 4 if BYTE_DOT.startswith(("vnni", "sdot")) else 2  # as a multiple of floats'
 
-# VNNI wants one unsigned factor, so there activations are stored as level + 128.
-BYTE_OFFSET = 128 if BYTE_DOT.startswith("vnni") else 0
+# x86 wants one unsigned factor, so there activations are stored as level + 128.
+BYTE_OFFSET = 128 if BYTE_DOT.startswith(("vnni", "avx")) else 0
 
 # A tile is ROWS vectors of LANES floats: 12 registers on x86, and 24 with NEON. That keeps the
 # multipliers busy, and leaves room for the operands. AVX2's bytes need more room than that.

@@ -7,7 +7,6 @@ processor overlaps them, and a long formula runs at its throughput and not its l
 
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -226,14 +225,3 @@ def sum_rows(typing: Any, tile: Any, count: Any) -> Emitter:
         return cgutils.pack_array(builder, [sums])
 
     return VECTOR(TILE, types.int32), emit
-
-
-@intrinsic
-def largest_of_rows(typing: Any, tile: Any) -> Emitter:
-    """In each lane, the largest of a tile's rows."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        rows = cgutils.unpack_tuple(builder, args[0], TILE.rows)
-        return cgutils.pack_array(builder, [reduce(partial(_larger, builder), rows)])
-
-    return VECTOR(TILE), emit

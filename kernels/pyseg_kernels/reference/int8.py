@@ -14,6 +14,8 @@ from .activation import coarse_gelu, coarse_gelu_slope
 from .bfloat16 import round_to_bfloat16
 
 TINY = 1e-30  # keeps the scale of a row of zeros finite
+# A level may reach 127, and a pair's sum 128. Aiming just below leaves room for rounding both up.
+PAIR_SHARE = np.float32(127 / 127.999)
 
 
 class Quantized(NamedTuple):
@@ -30,10 +32,26 @@ class Saved(NamedTuple):
     z: Array | None  # GELU's input, if there was one
 
 
+def _quantize_to(x: Array, top: Array) -> Quantized:
+    top = np.maximum(top, TINY)
+    return Quantized(np.rint(x * (127 / top)), top / 127)
+
+
 def quantize(x: Array, axis: int) -> Quantized:
     """Whole levels within ±127, and one scale for each slice along `axis`."""
-    top = np.maximum(np.abs(x).max(axis, keepdims=True), TINY)
-    return Quantized(np.rint(x * (127 / top)), top / 127)
+    return _quantize_to(x, np.abs(x).max(axis, keepdims=True))
+
+
+def quantize_columns(b: Array) -> Quantized:
+    """For a right-hand factor [..., K, N]: each pair of rows must also add up to within ±128.
+
+    AVX2 multiplies such a pair by two bytes from 0 to 255, and adds the products in 16 bits. That
+    holds 255 * 128 and no more. Every processor keeps to this, so that they all agree.
+    """
+    pair_sums = b[..., :-1:2, :] + b[..., 1::2, :]
+    top = np.abs(b).max(-2, keepdims=True)
+    top_of_pairs = np.abs(pair_sums).max(-2, keepdims=True, initial=0)
+    return _quantize_to(b, np.maximum(top, PAIR_SHARE * top_of_pairs))
 
 
 def product(a: Quantized, b: Quantized) -> Array:
@@ -62,7 +80,7 @@ def linear_backward(
     else has to wait in memory does so in bfloat16.
     """
     dz = dy if saved.z is None else dy * coarse_gelu_slope(round_to_bfloat16(saved.z))
-    scaled_dz = quantize(round_to_bfloat16(saved.x.scale * dz), axis=0)
+    scaled_dz = quantize_columns(round_to_bfloat16(saved.x.scale * dz))
     dweight += (saved.x.levels.T @ scaled_dz.levels) * scaled_dz.scale
     dbias += dz.sum(0)
     return product(quantize(dz, axis=1), transposed_weight)

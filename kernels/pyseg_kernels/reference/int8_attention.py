@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import Array
 from .activation import polynomial
-from .int8 import quantize
+from .int8 import quantize, quantize_columns
 from .sequences import spans
 
 # Softmax's weights are never negative, so they can use all of a byte's levels.
@@ -34,8 +34,8 @@ def int8_attention(qkv: Array, lengths: Array) -> Array:
     for rows in spans(lengths):
         queries, keys, values = qkv[rows].transpose(1, 2, 0, 3)  # each [H, T, D]
         q = quantize(queries, axis=2)
-        k = quantize(keys.mT, axis=1)
-        v = quantize(values, axis=1)
+        k = quantize_columns(keys.mT)
+        v = quantize_columns(values)
 
         scores = (q.levels @ k.levels) * k.scale  # [H, T, T], still without q's scale
         power = (scores - scores.max(-1, keepdims=True)) * (q.scale * to_power_of_2)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .. import Array
 from . import activation, int8
-from .int8 import Quantized, quantize
+from .int8 import Quantized, quantize, quantize_columns
 
 PRECISIONS = ("fp32", "int8")
 
@@ -26,7 +26,7 @@ def pack(weight: Array, precision: str = "fp32", transpose: bool = False) -> Arr
     check_precision(precision)
     if transpose:
         weight = weight.T
-    return quantize(weight, axis=0) if precision == "int8" else weight
+    return quantize_columns(weight) if precision == "int8" else weight
 
 
 def times(x: Array, packed: Array | Quantized, columns: slice = slice(None)) -> Array:
