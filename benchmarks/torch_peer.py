@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.mkldnn import MkldnnLinear
 
 from pyseg.models.model import Model
 from pyseg.models.punctuator import Punctuator
@@ -128,6 +127,8 @@ def settings_against(precision: str) -> list[str]:
 
 def predictor(model: Model, setting: str) -> Callable[[Array], Array]:
     """ids -> logits. oneDNN packs the weights once, which beats MKL on some processors."""
+    from torch.utils.mkldnn import MkldnnLinear  # only now that its warnings are filtered
+
     tagger = TorchTagger(model).eval()
     for name, part in tagger.parts.items():
         if isinstance(part, nn.Linear) and setting == "fp32, oneDNN":

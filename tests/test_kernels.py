@@ -128,6 +128,20 @@ def test_int8_neither_saturates_nor_divides_by_zero():
     assert_close(y, x @ x.T)
 
 
+@pytest.mark.parametrize("depth", [2, 7, 64])
+def test_no_pair_of_weights_overflows_16_bits(depth, rng):
+    """The worst case: neighbours of one sign, times the highest level."""
+    weight = rng.uniform(0.5, 1, (depth, 5000)).astype(np.float32)
+    levels, _ = reference.pack(weight, "int8")
+    assert (levels[:-1:2] + levels[1::2]).max() == 128
+    x = np.ones((1, depth), np.float32)
+    bias = np.zeros(5000, np.float32)
+    ours, theirs = (
+        ops.packed_linear(x, ops.pack(weight, "int8"), bias, False) for ops in (cpu, reference)
+    )
+    np.testing.assert_array_equal(ours, theirs)
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 def test_layer_norm(width, normal):
     x, gain = 3 + normal(7, width), normal(width)
