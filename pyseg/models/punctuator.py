@@ -226,7 +226,7 @@ LARGE = replace(
     bigram_buckets=480_000,
     bigram_dropout=0.6,
 )
-GROWN = replace(LARGE, layers=12, width=384, heads=6, hidden=1024, bigram_dropout=0.5)
+GROWN = replace(LARGE, layers=10, width=384, heads=6, hidden=896, bigram_dropout=0.5)
 
 RECIPES = {
     # From scratch, in hours on a CPU.
