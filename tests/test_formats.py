@@ -72,6 +72,7 @@ CASES = {
         "<html><p>白日<b>依山<i>盡</i></b>，<sup>一</sup>黃河入海&#27969;。</p></html>",
         "<p>白日依山<ruby>盡<rp>(<rt>近<rp>)</ruby>，\n   黃河<img alt='入'>入海流。<br></p>",
         "<p><ruby>白日依山盡<rt>a</rt>，黃<rt>b</rt></ruby><![卷一]>河入海流。<a href=#n>1</a>",
+        "<p>白日依山盡，<![CDATA[x>黃河入海流。</p>",
         f"<pre>白日依山盡，\n黃河入海流。\n\n{NOTE}</pre><ul><li>{VERSE}<li>{NOTE}</ul>",
         f"<p>白日依山盡，<small>{NOTE}</small>黃河入海流。</span></p>",
     ],

@@ -119,6 +119,10 @@ class _PageReader(HTMLParser):
             start = end.end()
         self.builder.add_text(start, stop)
 
+    def parse_html_declaration(self, i: int) -> int:
+        """Browsers end <![CDATA[ at the first >. Python would look for ]]> in the whole page."""
+        return self.parse_bogus_comment(i)
+
     def handle_entityref(self, name: str) -> None:
         self._reference(f"&{name}")
 
