@@ -100,6 +100,19 @@ def test_the_faster_product_wins_without_a_wait(
     checks.assert_close("every product, once", out, (2 * ROUNDS + 6) * square, 1e-5)
 
 
+def test_a_product_that_cublas_lacks_is_made_by_our_kernel(gpu, checks, stand_in, monkeypatch):
+    from pyseg_kernels.gpu.autotune import TRIALS, Autotuner
+
+    monkeypatch.setattr("emulator.cublas.cublasLtMatmul", lambda *arguments: 15)
+    multiply = Autotuner()
+    a = checks.factor(checks.activations(8, 8))
+    out = stand_in.zeros((8, 8), np.float32)
+    for _ in range(TRIALS + 1):
+        multiply(a, a, out)
+    square = np.linalg.matrix_power(a.data.get().astype(np.float32), 2)
+    checks.assert_close("every product, once", out, (TRIALS + 1) * square, 1e-5)
+
+
 def test_a_kernel_will_not_write_to_the_wrong_array(gpu, checks, stand_in):
     x, gain = checks.activations(2, 8), checks.parameters(8)
     for wrong in (gain, stand_in.zeros(8, np.float64), stand_in.zeros(16, np.float32)[::2]):

@@ -167,11 +167,6 @@ def test_a_large_batch_takes_cublas_where_that_is_faster(gpu, checks, stand_in, 
         tally.clear()
         assert ours.logits(ids) == pytest.approx(expected, abs=0.02)
     assert (tally["cublas"], tally["graphs"]) == (5, 0)  # a block's four products, and the head
-    for shifted in (ids + 1, ids + 2):  # which are recorded, and then replayed
-        tally.clear()
-        expected = pyseg.Segmenter(model, "numpy", "fp32").logits(shifted)
-        assert ours.logits(shifted) == pytest.approx(expected, abs=0.02)
-    assert (tally["cublas"], tally["graphs"]) == (1, 1)
 
 
 def test_auto_never_takes_the_gpu(gpu, model_folder):

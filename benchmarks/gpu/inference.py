@@ -48,7 +48,7 @@ def run(bench: Bench) -> Iterator[Row]:
             peer: partial(_torch_logits, torch, tagger, body, ids) for peer, body in bodies.items()
         }
         expected = Segmenter(model, "numpy", "fp32").logits(ids[:1])
-        for _ in range(CALLS):  # the later calls replay a graph
+        for _ in range(CALLS):  # later calls take other products, or replay a graph
             check(case, ours(ids)[:1], expected, 0.05)
         for peer, logits in peers.items():
             check(f"{case}: {peer}", logits()[:1], expected, 0.1)

@@ -1,14 +1,13 @@
 """The little of cuBLASLt that pyseg calls. Its matrices are laid out by columns."""
 
 import ctypes
-from functools import partial
 
 import ml_dtypes
 import numpy as np
 
 from pyseg_kernels.reference.activation import gelu
 
-from .arrays import queue, tally
+from .arrays import refuse_in_capture, tally
 from .cupy import machine
 
 TYPES = {0: np.float32, 14: ml_dtypes.bfloat16}
@@ -58,12 +57,9 @@ def cublasLtMatmulDescDestroy(descriptor):
 cublasLtMatrixLayoutDestroy = cublasLtMatmulDescDestroy
 
 
-def cublasLtMatmul(handle, *arguments):
+def cublasLtMatmul(handle, descriptor, alpha, A, Adesc, B, Bdesc, beta, C, Cdesc, D, Ddesc, *rest):
+    refuse_in_capture("cuBLAS")
     tally["cublas"] += 1
-    queue(partial(_multiply, *arguments))
-
-
-def _multiply(descriptor, alpha, A, Adesc, B, Bdesc, beta, C, Cdesc, D, Ddesc, *rest):
     options = _described(descriptor)
     a, b, c, d = (
         _matrix(address.value, *_described(layout))

@@ -84,6 +84,7 @@ def gpu(stand_in, compiler):
     with (
         patch.object(stand_in.machine, "compiler", compiler),
         patch("pyseg_kernels.gpu.autotune.HEAD_START", 1),
+        patch("pyseg_kernels.gpu.cublas.WORKSPACE_BYTES", 16),
         ThreadPoolExecutor(2) as pool,
     ):
         list(pool.map(_module, FILES))

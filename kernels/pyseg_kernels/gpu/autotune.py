@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import Array
-from .cublas import cublas_product
+from .cublas import Unsupported, cublas_product
 from .cuda import cupy
 from .launch import PACK
 from .product import Factor, product
@@ -40,9 +40,12 @@ class Autotuner:
         self.fastest: Callable[..., None] | None = None
 
     def __call__(self, a: Factor, b: Factor, *outputs: Array | None) -> None:
-        if len(self.trials) < TRIALS:
-            self._try_next(a, b, *outputs)
-            return
+        if self.fastest is None and len(self.trials) < TRIALS:
+            try:
+                self._try_next(a, b, *outputs)
+                return
+            except Unsupported:
+                self.fastest = product
         if self.fastest is None and self.trials[-1].ended.done:
             self.fastest = min(self.trials, key=Trial.cost).candidate
         multiply = self.fastest or CANDIDATES[0]

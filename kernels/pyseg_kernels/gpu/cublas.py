@@ -18,6 +18,7 @@ from .product import Factor, factor
 
 TYPE_CODES = {np.dtype(np.float32): 0, BF16: 14}
 SUM_IN_FP32 = 68
+NOT_SUPPORTED = 15
 WORKSPACE_BYTES = 32 << 20  # as NVIDIA advises for an H100
 KEPT = 1024  # descriptors of each kind, since making one costs more than launching a product
 
@@ -42,16 +43,23 @@ class Epilogue(IntEnum):
     GELU_KEEPING_INPUT = 164
 
 
+class Unsupported(BackendError):
+    """cuBLAS has no kernel for this product on this GPU."""
+
+
 def _call(name: str, *arguments: Any) -> None:
-    if status := getattr(cublas_lt, f"cublasLt{name}")(*arguments):
+    status = getattr(cublas_lt, f"cublasLt{name}")(*arguments)
+    if status == NOT_SUPPORTED:
+        raise Unsupported(f"cublasLt{name} does not support this on this GPU")
+    if status:
         raise BackendError(f"cublasLt{name} failed with status {status}; choose --backend numba")
 
 
 @cache
-def _handle_and_workspace() -> tuple[c_void_p, Any]:
+def _handle() -> c_void_p:
     handle = c_void_p()
     _call("Create", byref(handle))
-    return handle, cupy.empty(WORKSPACE_BYTES, np.uint8)
+    return handle
 
 
 class _Descriptor:
@@ -118,17 +126,23 @@ def cublas_product(
     written = out if activated is None else activated
     assert written is not None
     result = _matrix(Factor(written, a.rows, b.columns))
-    is_gradient = written.dtype == np.float32  # to which the product is added
+    workspace = cupy.empty(WORKSPACE_BYTES, np.uint8)  # this call's own, from CuPy's pool
 
-    handle, workspace = _handle_and_workspace()
+    # cuBLAS finds D = alpha A B + beta C. Here C and D are both the result.
+    alpha = c_float(1)
+    beta = c_float(1 if written.dtype == np.float32 else 0)  # a gradient is added to
     _call(
         "Matmul",
-        handle,
+        _handle(),
         _operation(*attributes.items()),
-        *(byref(c_float(1)), *_matrix(b), *_matrix(a)),  # 1 times bᵀ aᵀ,
-        *(byref(c_float(is_gradient)), *result),  # plus 1 or 0 times the result so far,
-        *result,  # is written here
+        byref(alpha),
+        *_matrix(b),
+        *_matrix(a),
+        byref(beta),
+        *result,
+        *result,
         None,  # cuBLAS chooses the algorithm
-        *(c_void_p(workspace.data.ptr), c_size_t(WORKSPACE_BYTES)),
+        c_void_p(workspace.data.ptr),
+        c_size_t(WORKSPACE_BYTES),
         c_void_p(cupy.cuda.get_current_stream().ptr),
     )

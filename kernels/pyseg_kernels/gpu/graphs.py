@@ -1,6 +1,6 @@
-"""Replaying a batch's launches as one CUDA graph.
+"""Replaying a small batch's launches as one CUDA graph.
 
-Unless a batch is very large, Python takes longer to launch the kernels than the GPU to run them.
+On a short sequence, Python takes far longer to launch the kernels than the GPU takes to run them.
 A graph is a recording of those launches, with every size and address fixed. So each list of
 lengths has a graph of its own, and the inputs are copied to the addresses that it reads.
 """
@@ -13,31 +13,28 @@ import numpy as np
 
 from .. import Array
 from ..interface import FrozenBlocks
-from .autotune import TRIALS
 from .cuda import cupy
 from .layout import all_tables
 from .linear import FEW_ROWS
 
-SMALL_KEPT = 256  # graphs, which is one for each length of a lone window
-LARGE_KEPT = 4  # fewer, since each holds a copy of its inputs and its result
+KEPT = 256  # graphs, which is one for each length of a lone window
 
 
 class _Graph:
-    """For one list of lengths. It is recorded once the kernels are compiled and chosen."""
+    """For one list of lengths. It is recorded when it is used for the second time."""
 
     def __init__(self, function: FrozenBlocks, pool: Any, stream: Any, lengths: bytes) -> None:
         self.function = function
         self.pool = pool
         self.stream = stream
         self.lengths = np.frombuffer(lengths, np.int64)
-        self.runs = 0
+        self.has_run = False
         self.recording: Any = None
 
     def __call__(self, x: Array, normed: Array) -> Array:
-        runs_to_settle = 1 if len(x) <= FEW_ROWS else TRIALS + 1
-        if self.runs < runs_to_settle:
-            result = self.function(x, normed, self.lengths)
-            self.runs += 1
+        if not self.has_run:
+            result = self.function(x, normed, self.lengths)  # which also compiles the kernels
+            self.has_run = True
             return result
         if self.recording is None:
             self._record(x, normed)
@@ -64,13 +61,12 @@ def replayable(function: FrozenBlocks) -> FrozenBlocks:
     # Only one graph runs at a time, so they can share memory. Nothing else may use that pool.
     pool = cupy.cuda.MemoryPool()
     stream = cupy.cuda.Stream(non_blocking=True)  # the default stream cannot be recorded
-    new_graph = partial(_Graph, function, pool, stream)
-    small_graph_for = lru_cache(SMALL_KEPT)(new_graph)
-    large_graph_for = lru_cache(LARGE_KEPT)(new_graph)
+    graph_for = lru_cache(KEPT)(partial(_Graph, function, pool, stream))
     lock = threading.Lock()  # or two threads could fill one graph's inputs at once
 
     def run(x: Array, normed: Array, lengths: Array) -> Array:
-        graph_for = small_graph_for if len(x) <= FEW_ROWS else large_graph_for
+        if len(x) > FEW_ROWS:
+            return function(x, normed, lengths)
         with lock:
             return graph_for(lengths.astype(np.int64, copy=False).tobytes())(x, normed)
 

@@ -11,7 +11,7 @@ from .product import Factor, factor, product
 
 BIAS_ROWS = 128  # to a block. With fewer, its time goes on the atomic additions at the end.
 # Up to so many, inference costs what its launches do. It takes our product, which is one launch
-# where cuBLAS's is two, and which needs no autotuning.
+# where cuBLAS needs a second to round the bias, and which needs no autotuning.
 FEW_ROWS = 1024
 
 _add_bias_backward = Kernel("activation.cu", "add_bias_backward")
