@@ -1,21 +1,22 @@
-"""tools/grow_model.py"""
+"""Enlarging a trained model."""
 
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.models import random_model
-from pyseg import Segmenter
-from pyseg.models.punctuator import TOY
+from pyseg import PysegError, Segmenter
+from pyseg.models import open_model
+from pyseg.models.bert import SMALL
+from pyseg.models.punctuator import GROWN, TOY
 from pyseg.models.registry import RECIPES
 from pyseg.models.shared.loss import Batch
+from pyseg.train.growing import grow
+from pyseg.train.planning import Changes, plan
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import reference
 
-grow = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "grow_model.py"))["grow"]
 IDS = np.random.default_rng(0).integers(5, 99, size=(2, 17))
 LARGER = replace(TOY, layers=5, width=96, heads=3, hidden=160)
 
@@ -27,6 +28,29 @@ def test_a_grown_model_computes_what_the_small_one_did(system):
     assert not grown.mismatch()
     before, after = (Segmenter(model, "numpy", "fp32").logits(IDS) for model in (small, grown))
     np.testing.assert_allclose(after, before, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        replace(LARGER, heads=2),
+        replace(LARGER, bigram_buckets=5000),
+        replace(LARGER, bigram_width=32),
+        replace(LARGER, layers=1),
+        SMALL,
+    ],
+)
+def test_a_network_that_cannot_hold_the_small_one_is_refused(system):
+    with pytest.raises(PysegError, match="only a smaller network"):
+        grow(random_model(TOY), system)
+
+
+def test_the_recipe_grows_the_shipped_model():
+    planned = plan("grown", "default", Changes())
+    assert planned.model.system == GROWN
+    models = open_model("default"), planned.initial
+    before, after = (Segmenter(model, "numpy", "fp32").logits(IDS) for model in models)
+    np.testing.assert_allclose(after, before, atol=0.01)
 
 
 def test_every_new_weight_goes_on_to_learn():

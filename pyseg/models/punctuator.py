@@ -275,7 +275,7 @@ RECIPES = {
         ),
         continues=True,
     ),
-    # A second stage for a GPU, after `tools/grow_model.py` has enlarged the network.
+    # A second stage for a GPU, which has the time for a larger network.
     "grown": Recipe(
         Model(GROWN, pairs=True, layout=True, window=254),
         Settings(
@@ -292,6 +292,7 @@ RECIPES = {
             average_steps=300,
         ),
         continues=True,
+        grows=True,
     ),
     "toy": Recipe(
         Model(TOY),

@@ -17,6 +17,7 @@ from ..models.shared.recipe import Settings
 from ..text.tags import SCHEMES, Scheme
 from ..text.vocabulary import Vocabulary
 from .corpus import Corpus
+from .growing import grow
 
 ENOUGH_TO_COUNT = 2_000_000  # characters, for the frequencies of labels and tags
 NEW_HEAD_RATE_FACTOR = 10  # at the gentle rate that suits a trained encoder, it would hardly start
@@ -65,6 +66,8 @@ def plan(recipe_name: str | None, init: str | PathLike[str] | None, changes: Cha
         for name in sizes | changes.given("no_fold", "marks"):
             raise PysegError(f"--init brings its own network; leave out --{name.replace('_', '-')}")
         initial = open_model(init, for_training=True)
+        if recipe.grows:
+            initial = grow(initial, recipe.model.system)
         model = initial.system.under_recipe(initial, recipe.model) if recipe_name else initial
         settings = recipe.settings
         if not recipe.continues:

@@ -50,7 +50,7 @@ BYTE_SPEED = 4 if BYTE_DOT.startswith(("vnni", "sdot")) else 2  # as a multiple 
 BYTE_OFFSET = 128 if BYTE_DOT.startswith(("vnni", "avx")) else 0
 
 # A tile is ROWS vectors of LANES floats: 12 registers on x86, and 24 with NEON. That keeps the
-# multipliers busy, and leaves room for the operands. AVX2's bytes need more room than that.
+# multipliers busy, and leaves room for the operands. AVX2's bytes need room for more.
 ROWS = 5 if BYTE_DOT == "avx2" else 6
 if "avx512f" in FEATURES:
     LANES = 32

@@ -1,8 +1,8 @@
 """Linear maps in 8 bits, for inference and for training.
 
-A product a @ b rounds every row of a and every column of b to 255 levels, with a scale of its own:
-the vector-wise quantisation of LLM.int8() (Dettmers et al., 2022). The scales then stand outside
-the sum, which is all integers. No row of a affects another's result.
+A product a @ b rounds every row of a and every column of b to levels within ±127, with a scale of
+its own: the vector-wise quantisation of LLM.int8() (Dettmers et al., 2022). The scales then stand
+outside the sum, which is all integers. No row of a affects another's result.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from .activation import coarse_gelu, coarse_gelu_slope
 from .bfloat16 import round_to_bfloat16
 
 TINY = 1e-30  # keeps the scale of a row of zeros finite
-# A level may reach 127, and a pair's sum 128. Aiming just below leaves room for rounding both up.
+# A level may reach 127, and a pair's sum 128. Rounding both adds at most 1 to a sum, so one that
+# was below 128 stays below 129.
 PAIR_SHARE = np.float32(127 / 127.999)
 
 
@@ -43,7 +44,7 @@ def quantize(x: Array, axis: int) -> Quantized:
 
 
 def quantize_columns(b: Array) -> Quantized:
-    """For a right-hand factor [..., K, N]: each pair of rows must also add up to within ±128.
+    """For a right-hand factor [..., K, N]: rows 2k and 2k + 1 must also add up to within ±128.
 
     AVX2 multiplies such a pair by two bytes from 0 to 255, and adds the products in 16 bits. That
     holds 255 * 128 and no more. Every processor keeps to this, so that they all agree.

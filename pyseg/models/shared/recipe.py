@@ -38,3 +38,4 @@ class Recipe:
     # Whether the settings are meant for a model that is trained already. If they are not, a run
     # that starts from one takes the system's gentler `fine_tuning` settings.
     continues: bool = False
+    grows: bool = False  # whether that model is first enlarged to this one's size
