@@ -37,7 +37,7 @@ def _writers(encoder: PunctuatorEncoder) -> list[Parameter]:
 def _widen(name: str, old: Array, new: Array) -> None:
     """Put `old` into the first rows and columns of `new`."""
     if name.endswith("norm.gain"):
-        # Those zeros lower the variance of x, and the gain makes up for it.
+        # The new channels are 0, which lowers the variance of x. The gain makes up for that.
         old = old * np.sqrt(len(old) / len(new))
         new[:] = np.median(old)  # a typical gain, for the new channels
     elif ".qkv." in name:  # each of q, k and v gets new heads
