@@ -227,6 +227,7 @@ LARGE = replace(
     bigram_dropout=0.6,
 )
 GROWN = replace(LARGE, layers=10, width=384, heads=6, hidden=896, bigram_dropout=0.5)
+SHIPPED = Model(LARGE, pairs=True, layout=True, window=254)
 
 RECIPES = {
     # From scratch, in hours on a CPU.
@@ -245,7 +246,7 @@ RECIPES = {
     # The shipped model's first stage. A GPU sees the corpus many times over, so masking and
     # weight decay keep the model from learning it by heart.
     "large": Recipe(
-        Model(LARGE, pairs=True, layout=True, window=254),
+        SHIPPED,
         Settings(
             batch_size=81920,
             learning_rate=0.0025,
@@ -261,7 +262,7 @@ RECIPES = {
     # Its second stage, on a CPU. Small batches are noisy, and averaging the weights makes up
     # for that.
     "continued": Recipe(
-        Model(LARGE, pairs=True, layout=True, window=254),
+        SHIPPED,
         Settings(
             batch_size=16384,
             learning_rate=0.0005,
@@ -277,7 +278,7 @@ RECIPES = {
     ),
     # A second stage for a GPU, which has the time for a larger network.
     "grown": Recipe(
-        Model(GROWN, pairs=True, layout=True, window=254),
+        replace(SHIPPED, system=GROWN),
         Settings(
             batch_size=81920,
             learning_rate=0.0015,
