@@ -205,7 +205,7 @@ def test_refusals(gpu, model_folder, monkeypatch, capsys, command):
 def test_the_largest_recipe_fits_the_wheel():
     """Even uncompressed, and with a larger vocabulary than a hundred million characters give."""
     weights = (
-        replace(RECIPES["grown"].model, vocabulary=Vocabulary([""] * 12_000))
+        replace(RECIPES["grown"].model, vocabulary=Vocabulary([""] * 16_000))
         .network(reference)
         .weights()
     )
