@@ -10,6 +10,7 @@ from conftest import PASSAGE, STORED
 import pyseg
 from pyseg.models import open_model
 from pyseg.models.storage import FORMAT_VERSION, checksum, save_model
+from pyseg_kernels import reference
 
 
 def edit(folder, change):
@@ -32,9 +33,18 @@ def test_a_compact_model_is_small_and_close(erratic_model, model_folder, tmp_pat
     )
     assert small < full / 3
     for name, value in open_model(tmp_path / "small").weights.items():
+        # Half a level, where the sum of two rows may have doubled the scale.
         np.testing.assert_allclose(
-            value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 250
+            value, erratic_model.weights[name], rtol=0, atol=np.abs(value).max() / 125
         )
+
+
+def test_int8_inference_does_not_round_a_compact_matrix_again(erratic_model, tmp_path):
+    save_model(erratic_model, tmp_path, compact=True)
+    name = "encoder.blocks.0.attention.qkv.weight"
+    from_compact = reference.pack(open_model(tmp_path).weights[name], "int8")
+    from_full = reference.pack(erratic_model.weights[name], "int8")
+    np.testing.assert_array_equal(from_compact.levels, from_full.levels)
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda folder: "-".join(folder.parts[-2:]))

@@ -12,11 +12,12 @@ import numpy as np
 import safetensors.numpy
 
 from pyseg_kernels import reference
-from pyseg_kernels.reference.int8 import quantize
+from pyseg_kernels.reference.int8 import quantize, quantize_columns
 
 from ..arrays import Array
 from ..errors import PysegError, check_choice
 from ..files import write_bytes
+from ..nn import Table, Weight
 from ..text.vocabulary import Vocabulary
 from .migrations import upgrade_description, upgrade_tensors
 from .model import Decoding, Model
@@ -135,13 +136,20 @@ def checksum(model: Model) -> int:
 
 
 def _compact(model: Model) -> dict[str, Array]:
-    """The weights, with each matrix as int8 levels and their scales."""
+    """The weights, with each matrix as int8 levels and their scales.
+
+    A layer's matrix is rounded just as int8 inference rounds it, which then loses nothing more.
+    """
     tensors = dict(model.weights)
     for name, parameter in model.network(reference).parameters().items():
-        if parameter.quantized_axis is not None:
-            levels, scale = quantize(tensors[name], parameter.quantized_axis)
-            tensors[name] = levels.astype(np.int8)
-            tensors[f"{name}.scale"] = scale
+        if isinstance(parameter, Weight):
+            levels, scale = quantize_columns(tensors[name])
+        elif isinstance(parameter, Table):
+            levels, scale = quantize(tensors[name], axis=1)
+        else:
+            continue
+        tensors[name] = levels.astype(np.int8)
+        tensors[f"{name}.scale"] = scale
     return tensors
 
 

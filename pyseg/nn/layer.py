@@ -20,8 +20,6 @@ class Parameter:
 
     # Whether weight decay applies. Biases and gains are left alone.
     decays = False
-    # The axis along which a compact file rounds it to int8 with one scale. None keeps float32.
-    quantized_axis: int | None = None
 
     def __init__(self, *shape: int, mean: float | Array = 0.0, std: float = 0.0) -> None:
         self.mean = mean
@@ -38,7 +36,6 @@ class Weight(Parameter):
     """A matrix [inputs, outputs] that a layer multiplies by."""
 
     decays = True
-    quantized_axis = 0
 
 
 class Table(Parameter):
@@ -46,8 +43,6 @@ class Table(Parameter):
 
     Its gradient is therefore kept as a list of (row numbers [N], their gradients [N, C]).
     """
-
-    quantized_axis = 1
 
     def __init__(self, rows: int, width: int, std: float) -> None:
         super().__init__(rows, width, std=std)
