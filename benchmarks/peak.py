@@ -1,8 +1,6 @@
 """The machine's peak: the register tile alone, on data in the level 1 cache, on every thread."""
 
-import sys
 import time
-from functools import cache
 
 import llvmlite.binding
 import numpy as np
@@ -17,6 +15,7 @@ from pyseg_kernels.cpu.target import BYTE_DOT, LANES, ROWS
 from pyseg_kernels.threads import parallel_map, thread_count
 
 DEPTH, REPEATS = 192, 20_000
+BURSTS = 3  # the fastest counts, since the first may have to compile or wake the threads
 
 
 @kernel
@@ -30,19 +29,16 @@ def processor() -> str:
     return f"{llvmlite.binding.get_host_cpu_name()}, {threads}, {BYTE_DOT}"
 
 
-@cache
 def peak(precision: str) -> float:
-    """Operations a second, counting a multiply-add as two."""
+    """Operations a second at this moment, counting a multiply-add as two."""
     dtype, products = (np.int32, 4) if precision == "int8" else (np.float32, 1)
     a, panels = np.ones((ROWS, DEPTH), dtype), allocate((1, DEPTH, LANES), dtype)
     panels[:] = 1
     times = []
-    for _ in range(15):
+    for _ in range(BURSTS):
         started = time.perf_counter()
         parallel_map(
             lambda _: _spin(a, panels, allocate((ROWS, LANES), dtype)), range(thread_count())
         )
         times.append(time.perf_counter() - started)
-    rate = 2 * products * ROWS * DEPTH * LANES * REPEATS * thread_count() / min(times)
-    print(f"peak in {precision}: {rate / 1e9:.0f} GOP/s", file=sys.stderr)
-    return rate
+    return 2 * products * ROWS * DEPTH * LANES * REPEATS * thread_count() / min(times)

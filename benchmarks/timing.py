@@ -108,14 +108,18 @@ class Bench:
         """The contenders take turns, round after round. Each has run once before, as a check."""
         everyone = {"": ours} | peers
         turns: dict[str, list[float]] = {name: [] for name in everyone}
+        peaks = []  # one for each round, since a shared machine's speed drifts
         started = time.perf_counter()
         for finished in range(1, 1 + (3 if self.quick else 7)):
             for name, function in everyone.items():
                 turns[name].append(_turn(function, 0.03 if self.quick else 0.06))
+            if operations:
+                _settle()
+                peaks.append(peak(precision))
             if time.perf_counter() - started > (PATIENCE if finished >= 3 else 10 * PATIENCE):
                 break
         seconds = {name: median(times) for name, times in turns.items()}
-        share = operations / seconds[""] / peak(precision) if operations else None
+        share = operations / seconds[""] / max(peaks) if operations else None
         for peer in dict.fromkeys(name.partition("/")[0] for name in peers):
             best = min(
                 (name for name in peers if name.partition("/")[0] == peer), key=seconds.__getitem__

@@ -88,3 +88,12 @@ def test_pytorch_trains_along_the_same_curve(name, rng):
     ours, theirs = Trainer(cpu, model, settings, seed=0), TorchTrainer(model, settings)
     for step in range(6):
         assert ours.step(batch, step, 1.0) == pytest.approx(theirs.step(batch), rel=0.01)
+
+
+def test_a_share_is_of_the_best_peak_during_its_own_race(monkeypatch):
+    peaks = iter([1e9, 4e9, 2e9, 8e9, 8e9, 8e9])  # a quick race has three rounds
+    monkeypatch.setattr("benchmarks.timing.peak", lambda precision: next(peaks))
+    monkeypatch.setattr("benchmarks.timing._turn", lambda function, seconds: 1.0)
+    bench = Bench(quick=True, only="")
+    rows = [row for _ in range(2) for row in bench.race("case", int, {"peer": int}, 2e9)]
+    assert [row.share_of_peak for row in rows] == [0.5, 0.25]
