@@ -18,19 +18,25 @@ from pyseg.models.registry import RECIPES
 from pyseg.models.shared.loss import Batch
 from pyseg.train.trainer import Trainer
 from pyseg_kernels import cpu, threads
-from pyseg_kernels.cpu.target import FEATURES
+from pyseg_kernels.cpu.target import BYTE_DOT, FEATURES
 
 TEXT = "\n".join([PASSAGE * 3] * 40)
 AVX2 = "avx,avx2,fma"
+PROCESSORS = {  # by their instruction for bytes
+    "portable": "",
+    "avx2": AVX2,
+    "vnni256": f"{AVX2},avxvnni",
+    "avx512": f"{AVX2},avx512f,avx512bw,avx512vl,avx512dq",
+}
 COMPILE_ONE = (
     "import numpy as np; from pyseg_kernels import cpu; print(cpu.dropout(np.ones(3, 'f'), 0.0, 1))"
 )
 
 
-@pytest.mark.parametrize(
-    "features", ["", AVX2, f"{AVX2},avxvnni", f"{AVX2},avx512f,avx512bw,avx512vl,avx512dq"]
-)
-def test_kernels_for_lesser_processors(features):
+@pytest.mark.parametrize("name", [name for name in PROCESSORS if name != BYTE_DOT])
+def test_kernels_for_lesser_processors(name):
+    """This processor's own are tested everywhere else."""
+    features = PROCESSORS[name]
     wanted = set(filter(None, features.split(",")))
     if not wanted <= FEATURES:
         pytest.skip(f"{platform.machine()} here cannot run {features}")
